@@ -1,0 +1,1 @@
+"""The public functions, which alone look at an argument's type."""

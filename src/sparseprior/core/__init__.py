@@ -1,0 +1,1 @@
+"""What every floor needs: types, the error class, limits, compiling and threads."""

@@ -1,0 +1,62 @@
+"""Running blocks of work on every core."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 16
+_busy = threading.Lock()
+
+
+def _forget_other_threads() -> None:
+    global _busy
+    _busy = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _borrowed_cores() -> Iterator[int]:
+    """Take over the cores that BLAS may use. Only one caller at a time gets more than one."""
+    lock = _busy
+    if not lock.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        allowed = [library["num_threads"] for library in _libraries().info()]
+        with _libraries().limit(limits=1):
+            yield min(min(allowed, default=os.cpu_count() or 1), _MOST_THREADS)
+    finally:
+        lock.release()
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, in order. The threads end with the call, so forking stays safe."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    with _borrowed_cores() as cores:
+        if cores == 1:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(cores) as pool:
+            return list(pool.map(work, items))
+
+
+def blocks(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` items that cover range(total)."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

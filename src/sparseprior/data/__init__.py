@@ -1,0 +1,1 @@
+"""Arrays, tables and files, turned into counted rows."""

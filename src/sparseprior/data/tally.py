@@ -1,0 +1,176 @@
+"""Rows counted by group: the additive summary that a posterior keeps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data import labels
+
+EXACT = 127
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Each group's distinct values, in ascending order, and how often each occurred.
+
+    Group g owns entries offsets[g] to offsets[g + 1]. Equal tables give equal tallies, whatever
+    their row order.
+    """
+
+    offsets: Array  # (groups + 1,) int64
+    values: Array  # (entries,) or, for vectors, (entries, columns); float64
+    counts: Array  # (entries,) float64, whole and positive
+    depth: Array  # (groups,) int8: how finely the values are kept (see inference.lattice)
+    levels: Array | None = None  # for categories, the labels whose positions `values` holds
+
+    @classmethod
+    def of(
+        cls,
+        group: Array,
+        values: Array,
+        counts: Array | None,
+        groups: int,
+        levels: Array | None = None,
+    ) -> Tally:
+        """Count rows in any order; `group` holds each row's number in range(groups)."""
+        order = _ascending(group, values, groups)
+        group, values = group[order], values[order].astype(np.float64, copy=False)
+        differs = values[1:] != values[:-1]
+        fresh = np.ones(len(group), bool)
+        fresh[1:] = (group[1:] != group[:-1]) | (differs.any(1) if values.ndim > 1 else differs)
+        starts = fresh.nonzero()[0]
+        weights = np.ones(len(group)) if counts is None else counts[order].astype(np.float64)
+        if len(starts) < len(group):
+            group, values, weights = group[starts], values[starts], np.add.reduceat(weights, starts)
+        offsets = group.searchsorted(np.arange(groups + 1))
+        return cls(offsets, values, weights, np.full(groups, EXACT, np.int8), levels)
+
+    @classmethod
+    def empty(cls, groups: int = 1) -> Tally:
+        """Groups with no rows, of any kind of column."""
+        nothing = np.zeros(0)
+        return cls(
+            np.zeros(groups + 1, np.int64), nothing, nothing, np.full(groups, EXACT, np.int8)
+        )
+
+    @classmethod
+    def concatenate(cls, parts: list[Tally]) -> Tally:
+        """The groups of each part in turn. The parts share their levels."""
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        filled = [part for part in parts if len(part.values)] or parts
+        return cls(
+            _offsets(lengths),
+            np.concatenate([part.values for part in filled]),
+            np.concatenate([part.counts for part in filled]),
+            np.concatenate([part.depth for part in parts]),
+            filled[0].levels,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def group(self) -> Array:
+        """The group of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    @cached_property
+    def rows(self) -> Array:
+        """The number of rows in each group."""
+        running = np.zeros(len(self.counts) + 1)
+        np.cumsum(self.counts, out=running[1:])
+        return running[self.offsets[1:]] - running[self.offsets[:-1]]
+
+    def take(self, index: slice | Array) -> Tally:
+        """The chosen groups. An array may repeat groups, and -1 in it gives a group with no rows."""
+        entries: slice | Array
+        if isinstance(index, slice):
+            start, stop, _ = index.indices(len(self))
+            if stop - start == len(self):
+                return self
+            offsets = self.offsets[start : stop + 1] - self.offsets[start]
+            entries, depth = slice(self.offsets[start], self.offsets[stop]), self.depth[index]
+        else:
+            lengths = np.where(index < 0, 0, self.offsets[index + 1] - self.offsets[index])
+            offsets = _offsets(lengths)
+            entries = np.repeat(self.offsets[index] - offsets[:-1], lengths) + np.arange(
+                offsets[-1]
+            )
+            depth = np.append(self.depth, np.int8(EXACT))[index]
+        return Tally(offsets, self.values[entries], self.counts[entries], depth, self.levels)
+
+    def plus(self, other: Tally) -> Tally:
+        """The rows of both, group by group."""
+        if not len(self.values) or not len(other.values):
+            return self if len(self.values) else other
+        levels, mine, theirs = self.levels, self.values, other.values
+        if self.levels is not None and other.levels is not None:
+            levels, first, second = labels.unite(self.levels, other.levels)
+            mine, theirs = first[mine.astype(np.int64)], second[theirs.astype(np.int64)]
+        total = Tally.of(
+            np.concatenate([self.group, other.group]),
+            np.concatenate([mine, theirs]),
+            np.concatenate([self.counts, other.counts]),
+            len(self),
+            levels,
+        )
+        return replace(total, depth=np.minimum(self.depth, other.depth))
+
+    def with_counts(self, counts: Array) -> Tally:
+        """The same values, counted anew; those that are counted zero times go."""
+        kept = counts > 0
+        offsets = _offsets(kept)[self.offsets]
+        return Tally(
+            offsets, self.values[kept], counts[kept].astype(float), self.depth, self.levels
+        )
+
+    def split(self, sizes: Array | int, rng: np.random.Generator) -> tuple[Tally, Tally]:
+        """`sizes` rows of each group, drawn without replacement, and the rest.
+
+        A group with fewer rows gives them all.
+        """
+        rows = self.rows.astype(np.int64)
+        wanted = np.minimum(sizes, rows)
+        partly = np.where(wanted < rows, rows, 0)
+        first = _offsets(rows)[:-1]
+        crowded = partly > np.maximum(8 * wanted, 256)
+        picked = [
+            first[g] + rng.choice(rows[g], wanted[g], replace=False) for g in crowded.nonzero()[0]
+        ]
+        lengths = np.where(crowded, 0, partly)
+        owner = np.repeat(np.arange(len(self)), lengths)
+        rank = np.arange(len(owner)) - _offsets(lengths)[owner]
+        shuffled = rank[np.argsort(owner + rng.random(len(owner)))]
+        picked.append((first[owner] + shuffled)[rank < wanted[owner]])
+        entry = np.cumsum(self.counts).searchsorted(np.sort(np.concatenate(picked)), side="right")
+        drawn = np.bincount(entry, minlength=len(self.counts))
+        drawn = np.where((wanted == rows)[self.group], self.counts, drawn)
+        return self.with_counts(drawn), self.with_counts(self.counts - drawn)
+
+
+def _offsets(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def _ascending(group: Array, values: Array, groups: int) -> Array:
+    """The order of the rows by group, then by value."""
+    by_value = values.argsort() if values.ndim == 1 else _lexical_order(values)
+    if groups == 1:
+        return by_value
+    # One sort of packed integers is several times faster than a stable sort by group.
+    keys = group[by_value].astype(np.int64, copy=False) << 32 | np.arange(len(values))
+    keys.sort()
+    ordered: Array = by_value[keys & 0xFFFFFFFF]
+    return ordered
+
+
+def _lexical_order(rows: Array) -> Array:
+    order = rows[:, 0].argsort()
+    tied = (np.diff(rows[order, 0]) == 0).any()
+    return np.lexsort(rows.T[::-1]) if tied else order

@@ -1,0 +1,1 @@
+"""The distribution types: batches that do the work, and one public face."""

@@ -1,0 +1,221 @@
+"""The public distribution: one law or one per group, broadcast as in SciPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparseprior.core.errors import InputError
+from sparseprior.core.plotting import Plottable
+from sparseprior.core.threads import in_parallel
+from sparseprior.core.types import Array, Seed
+from sparseprior.distributions.batch import Batch
+
+Result = TypeVar("Result")
+Maker = Callable[[slice], Batch]
+
+_MOST_REMEMBERED = 50_000
+
+
+class Distribution(Plottable):
+    """A distribution, or a batch of them with one member per group.
+
+    Arguments broadcast against `batch_shape`, so a batch asked at `x[:, None]` answers with shape
+    (len(x), groups). Members are built a block at a time, when first needed.
+    """
+
+    def __init__(self, make: Maker, blocks: Sequence[slice], *, single: bool = False) -> None:
+        self._make, self._blocks, self._single = make, blocks, single
+        self._size: int = blocks[-1].stop
+        self._made: dict[int, Batch] = {}
+
+    @classmethod
+    def of(cls, batch: Batch, *, single: bool = False) -> Distribution:
+        return cls(partial(_members, batch), [slice(0, len(batch))], single=single)
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return () if self._single else (self._size,)
+
+    @property
+    def event_shape(self) -> tuple[int, ...]:
+        """() for one column, (columns,) for vectors."""
+        return self._block(self._blocks[0]).event_shape
+
+    @property
+    def batch(self) -> Batch:
+        """All members at once, for code that works on batches."""
+        whole = slice(0, self._size)
+        return self._block(whole) if len(self._blocks) == 1 else self._make(whole)
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density. For rounded data it is `pmf` over the step."""
+        return self._at(x, lambda batch, at: batch.pdf(at))
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        return self._at(x, lambda batch, at: batch.logpdf(at))
+
+    def pmf(self, x: ArrayLike) -> Any:
+        """The chance of recording exactly x."""
+        return self._at(x, lambda batch, at: batch.pmf(at))
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """The chance of a recorded value of at most x."""
+        return self._at(x, lambda batch, at: batch.cdf(at))
+
+    def ccdf(self, x: ArrayLike) -> Any:
+        """The chance of a recorded value above x."""
+        return self._at(x, lambda batch, at: batch.ccdf(at))
+
+    def icdf(self, p: ArrayLike) -> Any:
+        """The least recordable value whose cdf reaches p."""
+        return self._at(probabilities(p), lambda batch, at: batch.icdf(at))
+
+    def median(self) -> Any:
+        return self.icdf(0.5)
+
+    def mean(self) -> Any:
+        return self._each(lambda batch: batch.mean())
+
+    def variance(self) -> Any:
+        return self._each(lambda batch: batch.variance())
+
+    def standard_deviation(self) -> Any:
+        return np.sqrt(self.variance())
+
+    def covariance(self) -> Any:
+        """For vectors, the (columns, columns) matrix."""
+        return self._each(lambda batch: batch.covariance())
+
+    def marginal(self, column: int | str) -> Distribution:
+        """For vectors, the distribution of one column, by position or name."""
+        self._block(self._blocks[0]).marginal(column)
+        return Distribution(
+            partial(_marginal, self._make, column), self._blocks, single=self._single
+        )
+
+    @property
+    def categories(self) -> Array:
+        """The labels that have a mass of their own."""
+        return self._block(self._blocks[0]).categories()
+
+    @property
+    def unseen_mass(self) -> Any:
+        """The mass shared by all categories that have not been seen."""
+        return self._each(lambda batch: batch.unseen_mass())
+
+    def sample(self, shape: int | tuple[int, ...] = (), *, rng: Seed = None) -> Any:
+        """Draws of shape (*shape, *batch_shape, *event_shape)."""
+        lengths = tuple(np.atleast_1d(shape).tolist())
+        if not all(isinstance(length, int) and length >= 0 for length in lengths):
+            raise InputError(f"The shape of a sample must be whole and not negative, not {shape}.")
+        streams = np.random.default_rng(rng).spawn(len(self._blocks))
+        stream = {block.start: own for block, own in zip(self._blocks, streams, strict=True)}
+        size = math.prod(lengths)
+        draws = _joined(self.map(lambda batch, block: batch.sample(size, stream[block.start])), 1)
+        return draws.reshape(*lengths, *self.batch_shape, *draws.shape[2:])[()]
+
+    def to_scipy(self) -> Any:
+        """One member with one column, as a frozen `scipy.stats` distribution."""
+        from sparseprior.distributions.to_scipy import frozen
+
+        if not self._single:
+            raise InputError("Only one distribution converts to SciPy; pick a member first.")
+        return frozen(self.batch)
+
+    def map(self, work: Callable[[Batch, slice], Result]) -> list[Result]:
+        """`work(members, positions)` for each block, on every core."""
+        return in_parallel(lambda block: work(self._block(block), block), self._blocks)
+
+    def __len__(self) -> int:
+        if self._single:
+            raise TypeError("A single distribution has no length.")
+        return self._size
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, position: int) -> Distribution:
+        """One member of a batch, by position."""
+        start = range(len(self))[position]
+        return Distribution.of(self._make(slice(start, start + 1)), single=True)
+
+    def __repr__(self) -> str:
+        noun = self._block(self._blocks[0]).noun
+        return f"<Distribution of {noun}{'' if self._single else f', {self._size:,} members'}>"
+
+    def _block(self, block: slice) -> Batch:
+        batch = self._made.get(block.start)
+        if batch is None:
+            batch = self._make(block)
+            if self._size <= _MOST_REMEMBERED or block.start == 0:
+                self._made[block.start] = batch
+        return batch
+
+    def _each(self, work: Callable[[Batch], Array]) -> Any:
+        result = _joined(self.map(lambda batch, _: work(batch)), 0)
+        return result[0] if self._single else result
+
+    def _at(self, x: ArrayLike, work: Callable[[Batch, Array], Array]) -> Any:
+        points, shape = against_members(x, self.batch_shape, self.event_shape)
+        answers = self.map(lambda batch, block: work(batch, points[:, block]))
+        return _joined(answers, 1).reshape(shape)[()]
+
+
+def against_members(
+    x: ArrayLike, batch_shape: tuple[int, ...], event_shape: tuple[int, ...] = ()
+) -> tuple[Array, tuple[int, ...]]:
+    """x as a (points, members, *event_shape) view, and the shape that its answers should have."""
+    points = np.asarray(x)
+    leading = points.shape[: points.ndim - len(event_shape)]
+    if points.shape[len(leading) :] != event_shape:
+        raise InputError(f"Points need {event_shape[0]} columns, but have shape {points.shape}.")
+    if batch_shape in ((), (1,)):
+        return points.reshape(math.prod(leading), 1, *event_shape), leading or batch_shape
+    if leading[-1:] not in ((), (1,), batch_shape):
+        raise InputError(
+            f"Points of shape {points.shape} do not broadcast against {batch_shape[0]:,} groups; "
+            "use x[:, None] to ask every group at every point."
+        )
+    flat = points.reshape(math.prod(leading[:-1]), *(leading[-1:] or (1,)), *event_shape)
+    return np.broadcast_to(flat, (len(flat), *batch_shape, *event_shape)), leading[
+        :-1
+    ] + batch_shape
+
+
+def numbers(x: ArrayLike) -> Array:
+    """x as float64, without copying a broadcast view."""
+    points = np.asarray(x)
+    if points.dtype == np.float64:
+        return points
+    once = points[tuple(slice(None if stride else 1) for stride in points.strides)]
+    try:
+        return np.broadcast_to(np.asarray(once, np.float64), points.shape)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Numbers are needed here: {error}.") from None
+
+
+def probabilities(p: ArrayLike) -> Array:
+    levels = numbers(p)
+    inside = (levels >= 0) & (levels <= 1)
+    if not inside.all():
+        raise InputError(f"A probability must lie between 0 and 1, not {levels[~inside].flat[0]}.")
+    return levels
+
+
+def _joined(parts: list[Array], axis: int) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
+
+
+def _members(batch: Batch, block: slice) -> Batch:
+    whole = block.stop - block.start == len(batch)
+    return batch if whole else batch.take(np.arange(block.start, block.stop))
+
+
+def _marginal(make: Maker, column: int | str, block: slice) -> Batch:
+    return make(block).marginal(column)

@@ -1,0 +1,1 @@
+"""Covers, packings and dimensions of finite metric spaces, on arrays only."""

@@ -1,0 +1,1 @@
+"""Priors, posteriors and all that is derived from them."""

@@ -1,0 +1,55 @@
+"""The protocol that every prior implements. Rules, intervals and risk are written against it."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sparseprior.core.types import Array, Kind
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.batch import Batch
+
+
+class Model(ABC):
+    """A prior over distributions, which can be conditioned on a tally of rows.
+
+    Each method takes a block of groups, any of which may have no rows. A model is a frozen
+    dataclass of arrays, numbers, text and other such dataclasses, so that it can be saved.
+    """
+
+    @property
+    @abstractmethod
+    def kind(self) -> Kind: ...
+
+    @property
+    def block_size(self) -> int:
+        """How many groups to condition at once."""
+        return 512
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A few words for the prior's repr."""
+
+    def admit(self, tally: Tally) -> Tally:
+        """Refuse rows that cannot occur, and return what a posterior should keep of the rest."""
+        return tally
+
+    @abstractmethod
+    def mean(self, tally: Tally) -> Batch:
+        """Each group's posterior mean distribution."""
+
+    @abstractmethod
+    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Batch:
+        """`size` distributions from each group's posterior: member g * size + i is group g's ith."""
+
+    def draw_cdfs(self, tally: Tally, cuts: Array, size: int, rng: np.random.Generator) -> Array:
+        """The cdfs of posterior draws, (cuts, groups, size), at ascending (cuts, groups) points."""
+        cdfs = self.draw(tally, size, rng).cdf(np.repeat(cuts, size, axis=1))
+        return cdfs.reshape(len(cuts), len(tally), size)
+
+    def candidates(self, tally: Tally, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
+        """One group's posterior as about `size` weighted distributions; exact where it is finite."""
+        return self.draw(tally, size, rng), np.full(size, 1 / size)
+
+    def centres(self, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
+        """Weighted draws of the prior without the blur around each atom: what has a dimension."""
+        return self.candidates(Tally.empty(), size, rng)

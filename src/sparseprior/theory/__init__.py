@@ -1,0 +1,1 @@
+"""The paper's priors, samplers and bounds."""
