@@ -1,1 +1,32 @@
 """Whole distributions for many small groups, from a prior learned on your own table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sparseprior.core.errors import InputError as InputError
+    from sparseprior.distributions.distribution import Distribution as Distribution
+    from sparseprior.inference.posterior import Posterior as Posterior
+    from sparseprior.inference.prior import Prior as Prior
+
+# Each public name and its module. They load on first use, so that `import sparseprior` is instant.
+_HOMES = {
+    "Distribution": "distributions.distribution",
+    "InputError": "core.errors",
+    "Posterior": "inference.posterior",
+    "Prior": "inference.prior",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sparseprior' has no attribute {name!r}")
+    home = import_module(f"sparseprior.{_HOMES[name]}")
+    globals()[name] = getattr(home, name, home)  # `bounds` and `priors` are modules themselves
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
