@@ -1,0 +1,91 @@
+"""Distances between batches, each by the most exact route that fits.
+
+The options of both functions are the fields of `Metric`: bandwidth, functions, draws and rng.
+"""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from sparseprior.core.errors import InputError
+from sparseprior.core.threads import blocks, in_parallel
+from sparseprior.core.types import Array
+from sparseprior.distances import categories, normals, simulated
+from sparseprior.distances.route import Measured, Method, Metric, Route, least_exact, one_by_one
+from sparseprior.distributions.assorted import member
+from sparseprior.distributions.batch import Batch
+
+_PAIRS_AT_ONCE = 2048
+_TILE = 128
+
+
+def paired(first: Batch, second: Batch, metric: str = "tv", **options: Any) -> Measured:
+    """From each member of `first` to the same member of `second`. Either may have just one."""
+    m, n = len(first), len(second)
+    if m != n and 1 not in (m, n):
+        raise InputError(f"{m:,} distributions cannot be paired with {n:,}.")
+    route = _route(first, second, Metric(metric, **options))
+    each = np.arange(max(m, n))
+    i, j = (each, each) if m == n else (each % m, each % n)
+    if len(each) <= _PAIRS_AT_ONCE:
+        return route.pairs(i, j)
+    run = in_parallel if route.threaded else map
+    parts = run(lambda part: route.pairs(i[part], j[part]), blocks(len(each), _PAIRS_AT_ONCE))
+    return Measured.join(list(parts))
+
+
+def cross(
+    first: Batch, second: Batch | None = None, metric: str = "tv", **options: Any
+) -> Measured:
+    """From every member of `first` (rows) to every member of `second`, or of `first` itself."""
+    other = first if second is None else second
+    route = _route(first, other, Metric(metric, **options))
+    mirrored = second is None and metric != "kl"
+    value, error = np.zeros((len(first), len(other))), np.zeros((len(first), len(other)))
+
+    def fill(tile: tuple[slice, slice]) -> Method:
+        rows, columns = tile
+        if route.tile:
+            value[tile] = found = route.tile(rows, columns)
+            if mirrored:
+                value[columns, rows] = found.T
+            return "exact"
+        i, j = _pairs_in(rows, columns)
+        if second is None:
+            wanted = i < j if mirrored else i != j
+            i, j = i[wanted], j[wanted]
+        if not len(i):
+            return "exact"
+        value[i, j], error[i, j], method = route.pairs(i, j)
+        if mirrored:
+            value[j, i], error[j, i] = value[i, j], error[i, j]
+        return method
+
+    side = _TILE if route.tile else _TILE // 2
+    tiles = [
+        (rows, columns)
+        for rows in blocks(len(first), side)
+        for columns in blocks(len(other), side)
+        if not mirrored or columns.start >= rows.start
+    ]
+    method = least_exact(*(in_parallel if route.threaded else map)(fill, tiles))
+    if second is None:
+        np.fill_diagonal(value, 0.0)
+    return Measured(value, error, method)
+
+
+def _pairs_in(rows: slice, columns: slice) -> tuple[Array, Array]:
+    i, j = np.mgrid[rows, columns]
+    return i.ravel(), j.ravel()
+
+
+def _route(first: Batch, second: Batch, metric: Metric) -> Route:
+    if first.event_shape != second.event_shape:
+        raise InputError(
+            f"Values of shape {first.event_shape} cannot be compared with {second.event_shape}."
+        )
+    for find in (categories.route, normals.route):
+        if route := find(first, second, metric):
+            return route
+    return simulated.route(first, second, metric)

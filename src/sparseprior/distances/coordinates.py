@@ -1,0 +1,97 @@
+"""Distances that are a norm between rows of two matrices."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import rel_entr, xlogy
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.distances.route import Measured, Route
+
+
+def between_masses(p: Array, q: Array, name: str) -> Route:
+    """TV, Hellinger or KL between rows of masses over the same cells."""
+    p, q = np.ascontiguousarray(p, np.float64), np.ascontiguousarray(q, np.float64)
+    if name == "tv":
+        return absolute(p, q, lambda total: np.minimum(total / 2, 1.0))
+    if name == "hellinger":
+        return squared(np.sqrt(p), np.sqrt(q), lambda total: np.sqrt(np.minimum(total / 2, 1.0)))
+    return Route(
+        lambda i, j: Measured.certain(np.maximum(rel_entr(p[i], q[j]).sum(axis=1), 0.0)),
+        lambda rows, columns: _divergences(p[rows], q[columns]),
+        threaded=True,
+    )
+
+
+def absolute(a: Array, b: Array, finish: Callable[[Array], Array]) -> Route:
+    """`finish` of the sum of absolute differences."""
+    return Route(
+        lambda i, j: Measured.certain(finish(_paired_sums(a, b, i, j, False))),
+        lambda rows, columns: finish(_absolute_tile(a[rows], b[columns])),
+        threaded=True,
+    )
+
+
+def squared(a: Array, b: Array, finish: Callable[[Array], Array]) -> Route:
+    """`finish` of the sum of squared differences."""
+    return Route(
+        lambda i, j: Measured.certain(finish(_paired_sums(a, b, i, j, True))),
+        lambda rows, columns: finish(_squared_tile(a[rows], b[columns])),
+        threaded=True,
+    )
+
+
+def _divergences(p: Array, q: Array) -> Array:
+    empty = q == 0
+    total: Array = xlogy(p, p).sum(axis=1)[:, None] - p @ np.log(q + empty).T
+    if empty.any():
+        total[p @ empty.T > 0] = np.inf
+    return np.maximum(total, 0.0)
+
+
+@kernel
+def _paired_sums(a: Array, b: Array, i: Array, j: Array, square: bool) -> Array:
+    out = np.empty(len(i))
+    for pair in range(len(i)):
+        x, y, total = a[i[pair]], b[j[pair]], 0.0
+        for cell in range(len(x)):
+            gap = x[cell] - y[cell]
+            total += gap * gap if square else abs(gap)
+        out[pair] = total
+    return out
+
+
+@kernel
+def _squared_tile(a: Array, b: Array) -> Array:
+    """Not a matrix product, which would lose half the digits of a small distance."""
+    out = np.zeros((len(a), len(b)))
+    by_cell = b.T.copy()
+    for row in range(len(a)):
+        totals = out[row]
+        for cell in range(a.shape[1]):
+            x, y = a[row, cell], by_cell[cell]
+            for column in range(len(y)):
+                totals[column] += (x - y[column]) ** 2
+    return out
+
+
+@kernel
+def _absolute_tile(a: Array, b: Array) -> Array:
+    """Four rows against two columns at a time, so that each load serves several sums."""
+    out = np.empty((len(a), len(b)))
+    for i0 in range(0, len(a), 4):
+        i1, i2, i3 = min(i0 + 1, len(a) - 1), min(i0 + 2, len(a) - 1), min(i0 + 3, len(a) - 1)
+        for j0 in range(0, len(b), 2):
+            j1 = min(j0 + 1, len(b) - 1)
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = 0.0
+            for cell in range(a.shape[1]):
+                x0, x1, x2, x3 = a[i0, cell], a[i1, cell], a[i2, cell], a[i3, cell]
+                y, z = b[j0, cell], b[j1, cell]
+                s0, t0 = s0 + abs(x0 - y), t0 + abs(x0 - z)
+                s1, t1 = s1 + abs(x1 - y), t1 + abs(x1 - z)
+                s2, t2 = s2 + abs(x2 - y), t2 + abs(x2 - z)
+                s3, t3 = s3 + abs(x3 - y), t3 + abs(x3 - z)
+            out[i0, j0], out[i1, j0], out[i2, j0], out[i3, j0] = s0, s1, s2, s3
+            out[i0, j1], out[i1, j1], out[i2, j1], out[i3, j1] = t0, t1, t2, t3
+    return out

@@ -1,0 +1,51 @@
+"""TV, Hellinger and KL from draws and densities, where nothing more exact is known."""
+
+import numpy as np
+
+from sparseprior.core.threads import blocks
+from sparseprior.core.types import Array
+from sparseprior.distances.route import Measured, Metric, Route
+from sparseprior.distributions.batch import Batch
+
+_NUMBERS_AT_ONCE = 2_000_000
+
+
+def route(first: Batch, second: Batch, metric: Metric) -> Route:
+    at_once = max(1, _NUMBERS_AT_ONCE // (metric.draws * max(first.event_shape, default=1)))
+
+    def pairs(i: Array, j: Array) -> Measured:
+        parts = blocks(len(i), at_once)
+        return Measured.join([_measure(first.take(i[n]), second.take(j[n]), metric) for n in parts])
+
+    return Route(pairs)
+
+
+def average(terms: Array) -> Measured:
+    """The mean of independent terms along the first axis."""
+    with np.errstate(invalid="ignore"):
+        error = terms.std(axis=0, ddof=1) / np.sqrt(len(terms))
+    return Measured(terms.mean(axis=0), np.nan_to_num(error), "simulated")
+
+
+def root(square: Measured) -> Measured:
+    """The square root, with an error that stays finite at zero."""
+    value = np.maximum(square.value, 0.0)
+    error = np.sqrt(value + square.standard_error) - np.sqrt(value)
+    return Measured(np.sqrt(value), error, square.method)
+
+
+def _measure(p: Batch, q: Batch, metric: Metric) -> Measured:
+    def log_ratio(source: Batch) -> Array:
+        draws = source.sample(metric.draws, metric.generator)
+        ratio: Array = p.logpdf(draws) - q.logpdf(draws)
+        return ratio
+
+    if metric.name == "kl":
+        # Adding q/p - 1 would steady this, but is biased where q has mass outside p's support.
+        found = average(log_ratio(p))
+        return found._replace(value=np.maximum(found.value, 0.0))
+    # Under the even mixture of p and q, both integrands lie in [0, 1].
+    contrast = np.tanh(abs(np.stack([log_ratio(p), log_ratio(q)])) / 2)
+    if metric.name == "tv":
+        return average(contrast.mean(axis=0))
+    return root(average((contrast**2 / (1 + np.sqrt(1 - contrast**2))).mean(axis=0)))
