@@ -1,0 +1,290 @@
+"""One-column distributions whose cdf is linear between knots of their own."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.distribution import numbers
+
+# Rounded values that were stored in single precision are off their step by this share of their size.
+ROUNDING_SLACK = 1.2e-7
+MOST_SLACK = 0.01  # of a step
+
+_CDF, _PDF, _PMF = range(3)
+_LEAST_DENSITY = 1e-300
+_UNSEEN_TAIL = 1e-17
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Batch):
+    """Member g owns knots[offsets[g]:offsets[g + 1]], over which `cumulative` rises from 0 to 1.
+
+    With a step, the recorded value is the nearest origin + k * step, and the knots lie halfway
+    between such values. Without one, a repeated knot is a point mass, and `pdf` there is that mass.
+    Past an open end the density stays positive, but adds up to less than float64 can show.
+    """
+
+    offsets: Array  # (members + 1,) int64
+    knots: Array
+    cumulative: Array
+    steps: Array  # (members,); 0 where nothing is rounded
+    origin: float = 0.0
+    open_ends: Array | None = None  # (members, 2) bool; None where all are closed
+
+    noun = "one numeric column"
+
+    @classmethod
+    def on_cells(
+        cls, edges: Array, masses: Array, steps: Array | float = 0.0, origin: float = 0.0
+    ) -> Histogram:
+        """From (members, cells) masses, between edges that are shared or (members, cells + 1)."""
+        members, cells = masses.shape
+        knots, cumulative = np.empty((2, members, cells + 1))
+        knots[:] = edges
+        _accumulate(
+            np.ascontiguousarray(masses, np.float32 if masses.itemsize == 4 else float), cumulative
+        )
+        offsets = np.arange(members + 1) * (cells + 1)
+        return cls(offsets, knots.ravel(), cumulative.ravel(), np.zeros(members) + steps, origin)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def take(self, index: Array) -> Histogram:
+        lengths = np.diff(self.offsets)[index]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        kept = np.repeat(self.offsets[:-1][index] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        ends = None if self.open_ends is None else self.open_ends[index]
+        knots, cumulative = self.knots[kept], self.cumulative[kept]
+        return Histogram(offsets, knots, cumulative, self.steps[index], self.origin, ends)
+
+    def mixed(self, other: Histogram, shares: Array) -> Histogram:
+        """Each member blended with that of `other`, on the knots of both.
+
+        A negative share keeps the member as it is; a share of 0 only adds the knots.
+        """
+        offsets = np.empty(len(self) + 1, np.int64)
+        knots, cumulative = np.empty((2, len(self.knots) + len(other.knots)))
+        _mix(*self._ragged, *other._ragged, shares, offsets, knots, cumulative)
+        used = slice(offsets[-1])
+        return Histogram(
+            offsets, knots[used], cumulative[used], self.steps, self.origin, self.open_ends
+        )
+
+    def cdf(self, x: Array) -> Array:
+        return self._evaluate(x, _CDF)
+
+    def pdf(self, x: Array) -> Array:
+        return self._evaluate(x, _PDF)
+
+    def pmf(self, x: Array) -> Array:
+        return self._evaluate(x, _PMF)
+
+    def logpdf(self, x: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.pdf(x))
+
+    def icdf(self, p: Array) -> Array:
+        out = np.empty((len(self), len(p)))
+        _invert(*self._ragged, self.steps, self.origin, _by_member(p), out)
+        return out.T
+
+    def mean(self) -> Array:
+        return self._moments()[0]
+
+    def variance(self) -> Array:
+        return self._moments()[1]
+
+    @property
+    def _ragged(self) -> tuple[Array, Array, Array]:
+        return self.offsets, self.knots, self.cumulative
+
+    def _evaluate(self, x: Array, what: int) -> Array:
+        out = np.empty((len(self), len(x)))
+        ends = np.zeros((len(self), 2), bool) if self.open_ends is None else self.open_ends
+        _evaluate(*self._ragged, self.steps, self.origin, ends, _by_member(x), what, out)
+        return out.T
+
+    def _moments(self) -> tuple[Array, Array]:
+        mean, variance = np.empty((2, len(self)))
+        _moments(*self._ragged, mean, variance)
+        return mean, np.maximum(variance - self.steps**2 / 12, 0)
+
+
+def _by_member(x: Array) -> Array:
+    """A fresh (members or 1, points) array: one layout, so that kernels compile once."""
+    return np.array(numbers(x if x.strides[1] else x[:, :1]).T, order="C")
+
+
+@kernel
+def _accumulate(masses: Array, out: Array) -> None:
+    for member in range(len(masses)):
+        running = out[member]
+        total = running[0] = 0.0
+        for cell in range(masses.shape[1]):
+            total += masses[member, cell]
+            running[cell + 1] = total
+        for cell in range(len(running)):
+            running[cell] /= total
+
+
+@kernel
+def _evaluate(
+    offsets: Array,
+    all_knots: Array,
+    all_cumulative: Array,
+    steps: Array,
+    origin: float,
+    open_ends: Array,
+    x: Array,
+    what: int,
+    out: Array,
+) -> None:
+    for member in range(len(out)):
+        knots = all_knots[offsets[member] : offsets[member + 1]]
+        cumulative = all_cumulative[offsets[member] : offsets[member + 1]]
+        points, answers = x[member if len(x) > 1 else 0], out[member]
+        step, last, piece = steps[member], len(knots) - 1, 0
+        for i in range(len(points)):
+            at, recordable = points[i], False
+            if step > 0 and math.isfinite(at):
+                position = (at - origin) / step
+                nearest = np.floor(position + 0.5)
+                slack = min(ROUNDING_SLACK * (abs(at) + abs(origin)) / step, MOST_SLACK)
+                recordable = abs(position - nearest) <= slack
+                edge = np.floor(position + slack) + 0.5
+                at = origin + step * (edge if what == _CDF else nearest)
+            if not knots[0] <= at <= knots[last]:
+                side = 1 if at > knots[0] else 0
+                if at != at or what == _CDF:
+                    answers[i] = at if at != at else side
+                elif open_ends[member, side] and math.isfinite(at) and (what == _PDF or recordable):
+                    span = knots[last] - knots[0]
+                    distance = abs(at - knots[side * last]) / span
+                    density = max(3 * _UNSEEN_TAIL / span / (1 + distance) ** 4, _LEAST_DENSITY)
+                    answers[i] = density if what == _PDF else density * step
+                else:
+                    answers[i] = 0.0
+                continue
+            # Points usually ascend, so look just past the last piece before searching them all.
+            if at < knots[piece] or at >= knots[min(piece + 8, last)]:
+                piece, width = 0, last
+                while width > 1:
+                    half = width >> 1
+                    piece += half if knots[piece + half] <= at else 0
+                    width -= half
+            else:
+                while knots[piece + 1] <= at:
+                    piece += 1
+            gap, mass = knots[piece + 1] - knots[piece], cumulative[piece + 1] - cumulative[piece]
+            if what == _CDF:
+                share = (at - knots[piece]) / gap if gap > 0 else 1.0
+                answers[i] = min(cumulative[piece] + mass * share, cumulative[piece + 1])
+                continue
+            point_mass = 0.0
+            if at == knots[piece]:
+                first = piece
+                while first > 0 and knots[first - 1] == at:
+                    first -= 1
+                point_mass = cumulative[piece + (1 if gap == 0 else 0)] - cumulative[first]
+            density = max(mass / gap if gap > 0 else 0.0, _LEAST_DENSITY)
+            if what == _PDF:
+                answers[i] = point_mass if point_mass > 0 else density
+            else:
+                answers[i] = density * step if recordable else point_mass
+
+
+@kernel
+def _invert(
+    offsets: Array,
+    knots: Array,
+    cumulative: Array,
+    steps: Array,
+    origin: float,
+    p: Array,
+    out: Array,
+) -> None:
+    for member in range(len(out)):
+        levels, step = p[member if len(p) > 1 else 0], steps[member]
+        # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
+        per_unit = np.floor(1 / step + 0.5)
+        decimal = step > 0 and 1 / per_unit == step
+        for i in range(len(levels)):
+            # A hair less, so that the quantile of a value's own cdf is that value.
+            level = levels[i] * (1 - 1e-15)
+            piece, width = offsets[member], offsets[member + 1] - offsets[member] - 1
+            while width > 1:
+                half = width >> 1
+                piece += half if cumulative[piece + half] < level else 0
+                width -= half
+            mass = cumulative[piece + 1] - cumulative[piece]
+            share = (level - cumulative[piece]) / mass if mass > 0 else 0.0
+            value = min(knots[piece] + share * (knots[piece + 1] - knots[piece]), knots[piece + 1])
+            if step > 0:
+                position = (value - origin) / step
+                least = np.floor((knots[piece] - origin) / step + 1)
+                count = max(np.ceil(position - 0.5 - 1e-9 - 1e-15 * abs(position)), least) + 0.0
+                value = origin + (count / per_unit if decimal else count * step)
+            out[member, i] = value
+
+
+@kernel
+def _moments(offsets: Array, knots: Array, cumulative: Array, mean: Array, variance: Array) -> None:
+    for member in range(len(mean)):
+        centre = spread = 0.0
+        for j in range(offsets[member], offsets[member + 1] - 1):
+            centre += (cumulative[j + 1] - cumulative[j]) * (knots[j] + knots[j + 1]) / 2
+        for j in range(offsets[member], offsets[member + 1] - 1):
+            away, gap = (knots[j] + knots[j + 1]) / 2 - centre, knots[j + 1] - knots[j]
+            spread += (cumulative[j + 1] - cumulative[j]) * (away * away + gap * gap / 12)
+        mean[member], variance[member] = centre, spread
+
+
+@kernel
+def _mix(
+    a_offsets: Array,
+    a_knots: Array,
+    a_cumulative: Array,
+    b_offsets: Array,
+    b_knots: Array,
+    b_cumulative: Array,
+    shares: Array,
+    offsets: Array,
+    knots: Array,
+    cumulative: Array,
+) -> None:
+    filled = offsets[0] = 0
+    for member in range(len(shares)):
+        a, a_stop = a_offsets[member], a_offsets[member + 1]
+        b, b_stop = b_offsets[member], b_offsets[member + 1]
+        share = shares[member]
+        if share < 0:
+            b, share = b_stop, 0.0
+        in_a = in_b = reached = 0.0
+        while a < a_stop or b < b_stop:
+            next_a = a_knots[a] if a < a_stop else np.inf
+            next_b = b_knots[b] if b < b_stop else np.inf
+            at = min(next_a, next_b)
+            if next_a == at:
+                in_a = a_cumulative[a]
+                a += 1
+            elif a_offsets[member] < a < a_stop:
+                part = (at - a_knots[a - 1]) / (next_a - a_knots[a - 1])
+                in_a = a_cumulative[a - 1] + part * (a_cumulative[a] - a_cumulative[a - 1])
+            if next_b == at:
+                in_b = b_cumulative[b]
+                b += 1
+            elif b_offsets[member] < b < b_stop:
+                part = (at - b_knots[b - 1]) / (next_b - b_knots[b - 1])
+                in_b = b_cumulative[b - 1] + part * (b_cumulative[b] - b_cumulative[b - 1])
+            reached = min(max(reached, in_a + share * (in_b - in_a)), 1.0)
+            knots[filled], cumulative[filled] = at, reached
+            filled += 1
+        cumulative[filled - 1] = 1.0
+        offsets[member + 1] = filled

@@ -1,0 +1,79 @@
+"""Finding the step to which a column was rounded."""
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.distributions.histogram import MOST_SLACK, ROUNDING_SLACK
+
+_MOST_STEPS = 1e9
+_MOST_STEPS_IN_LEAST_GAP = 2_000
+_FEW_VALUES = 8
+
+
+def find_step(values: Array) -> tuple[float, float]:
+    """The largest (step, origin) with every value at origin + k * step; (0, 0) if there is none.
+
+    It reads only the ratios of gaps, so it follows any change of units. Among many distinct
+    values, one stray is overlooked.
+    """
+    distinct = _distinct(values)
+    if len(distinct) < _FEW_VALUES:
+        # A few values fit some offset lattice by luck, so theirs must pass through zero.
+        distinct = np.union1d(distinct, [0.0])
+    step, origin = _lattice(distinct)
+    if len(distinct) >= 4 * _FEW_VALUES:
+        coarse, coarse_origin = _lattice(_without_stray(distinct))
+        if coarse > 3 * step:
+            return coarse, coarse_origin
+    return step, origin
+
+
+def is_on_step(values: Array, step: float, origin: float) -> Array:
+    position = (values - origin) / step
+    slack = np.minimum(ROUNDING_SLACK * (np.abs(values) + abs(origin)) / step, MOST_SLACK)
+    on: Array = np.abs(position - np.rint(position)) <= slack
+    return on
+
+
+def _distinct(values: Array) -> Array:
+    """Sorted values, with those that differ only by arithmetic noise, as 0.1 + 0.2 and 0.3, as one."""
+    distinct = np.unique(values)
+    return distinct[np.diff(distinct, prepend=-np.inf) > 1e-13 * np.abs(distinct)]
+
+
+def _without_stray(distinct: Array) -> Array:
+    """Drop the value that is furthest from the lattice of the usual small gap."""
+    gaps = np.diff(distinct)
+    turns = gaps / np.sort(gaps)[max(2, len(gaps) // 10)]
+    off = np.abs(turns - np.rint(turns)) + (turns < 0.5)
+    both_sides = np.minimum(np.append(off, off[-1] - off[-2]), np.append(off[0] - off[1], off))
+    return np.delete(distinct, both_sides.argmax())
+
+
+def _lattice(distinct: Array) -> tuple[float, float]:
+    if len(distinct) < 2:
+        return 1.0, 0.0
+    gaps = np.sort(np.diff(distinct))
+    single = np.array_equal(distinct.astype(np.float32), distinct)
+    noise = (ROUNDING_SLACK if single else 1e-15) * np.abs(distinct).max()
+    ratios = gaps[:32] / gaps[0]
+    parts = np.arange(1, _MOST_STEPS_IN_LEAST_GAP + 1)[:, None]
+    tolerance = np.minimum(2 * parts * ratios * noise / gaps[0] + 1e-9, MOST_SLACK / 2)
+    fits = (np.abs(parts * ratios - np.rint(parts * ratios)) <= tolerance).all(axis=1)
+    if not fits.any():
+        return 0.0, 0.0
+    step = gaps[0] / (fits.argmax() + 1)
+    if distinct[-1] - distinct[0] > _MOST_STEPS * step:
+        return 0.0, 0.0
+    step = _short((distinct[-1] - distinct[0]) / np.rint(np.diff(distinct) / step).sum())
+    nearest = float(distinct[np.abs(distinct).argmin()])
+    for origin in (0.0, nearest):
+        if is_on_step(distinct, step, origin).all():
+            return step, origin
+    return 0.0, 0.0
+
+
+def _short(step: float) -> float:
+    """0.1 for 0.09999999999."""
+    rounded = float(f"{step:.2g}")
+    return rounded if abs(rounded - step) <= 2 * ROUNDING_SLACK * step else float(step)

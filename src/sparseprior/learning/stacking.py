@@ -1,0 +1,90 @@
+"""Cross-fitted stacking: experts earn their shares by predicting groups that they never saw."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.inference.schedule import Gate, Schedule, softmax
+
+FOLDS = 3
+_SIZES = (1, 3, 8, 20, 50, 125, 300)
+_MOST_REPEATS = 12
+_LEAST_GROUPS = 6
+_ROUNDS = 40
+_NEIGHBOUR_WEIGHT = 0.25
+
+
+class Episodes(NamedTuple):
+    """Trials on held-out groups: each shows some of a group's rows and hides the rest."""
+
+    shown: Tally
+    hidden: Tally
+
+
+class Record(NamedTuple):
+    """How each expert did in each episode."""
+
+    sizes: Array  # (episodes,) rows shown
+    log_evidence: Array  # (episodes, experts), of the shown rows
+    chances: Array  # (episodes, outcomes, experts); any scale that the experts share
+    weights: Array  # (episodes, outcomes): how often each outcome occurred among the hidden rows
+
+    @classmethod
+    def joined(cls, records: Sequence["Record"]) -> "Record":
+        return cls(*map(np.concatenate, zip(*records, strict=True)))
+
+
+def folds(tally: Tally, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """(training, held-out) groups. Large groups are dealt evenly, as they carry most."""
+    count = min(FOLDS, len(tally))
+    fold = np.empty(len(tally), np.int64)
+    fold[np.lexsort([rng.random(len(tally)), -tally.rows])] = np.arange(len(tally)) % count
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+
+
+def episode_sizes(tally: Tally) -> Array:
+    """The numbers of rows to show: as many as several groups can spare."""
+    large = np.sort(tally.rows)[-min(_LEAST_GROUPS, (len(tally) + 1) // 2)]
+    most = min(int(0.8 * large), _SIZES[-1])
+    return np.array([size for size in _SIZES if 1.4 * size < most] + [most])
+
+
+def episodes(tally: Tally, sizes: Array, budget: int, rng: np.random.Generator) -> Episodes:
+    """Up to `budget` episodes of each size, from groups with rows to spare."""
+    chosen = []
+    for size in sizes:
+        able = rng.permutation(np.flatnonzero(tally.rows >= max(1.2 * size, size + 1)))
+        chosen.append(np.tile(able, _MOST_REPEATS)[:budget])
+    shown = np.repeat(sizes, [len(groups) for groups in chosen])
+    return Episodes(*tally.take(np.concatenate(chosen)).split(shown, rng))
+
+
+def fit_gate(record: Record, power: float, prior: Array) -> Gate:
+    """The shares at each size that best predict the hidden rows.
+
+    `prior` holds rows' worth of belief in each expert, so that none is ruled out.
+    """
+    sizes, size_of = np.unique(record.sizes, return_inverse=True)
+    apart = np.abs(np.arange(len(sizes))[:, None] - size_of)
+    borrowed = _NEIGHBOUR_WEIGHT**apart
+    peak = np.maximum(record.chances.max(axis=2, keepdims=True), 1e-300)
+    chances = (record.chances / peak).astype(np.float32) + np.float32(1e-12)
+    rows = record.weights.sum(axis=1, keepdims=True)
+    evidence = power * record.log_evidence
+    log_shares = np.tile(np.log(prior / prior.sum()), (len(sizes), 1))
+    momentum = np.zeros_like(log_shares)
+    for _ in range(_ROUNDS):
+        shares = softmax(log_shares[size_of] + evidence)
+        blended = chances @ shares[:, :, None].astype(np.float32)
+        gain = (record.weights[:, None, :] / blended.transpose(0, 2, 1)).astype(
+            np.float32
+        ) @ chances
+        earned = borrowed @ (shares * gain[:, 0]) + prior
+        given = borrowed @ (shares * rows) + prior.sum() * softmax(log_shares)
+        # Experts are alike, so plain EM crawls; momentum gets there in a few dozen rounds.
+        momentum = np.clip(0.85 * momentum + 1.5 * np.log(earned / given), -1, 1)
+        log_shares += momentum
+    return Gate(Schedule(sizes, np.log(softmax(log_shares))), power)
