@@ -1,0 +1,3 @@
+from sparseprior.cli import main
+
+main(prog_name="sparseprior")
