@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sparseprior.distributions.distribution import Distribution as Distribution
     from sparseprior.inference.posterior import Posterior as Posterior
     from sparseprior.inference.prior import Prior as Prior
+    from sparseprior.inference.saved import load as load
 
 # Each public name and its module. They load on first use, so that `import sparseprior` is instant.
 _HOMES = {
@@ -15,6 +16,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
+    "load": "inference.saved",
 }
 
 __all__ = sorted(_HOMES)

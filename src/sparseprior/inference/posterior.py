@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
+from sparseprior.inference import saved
 from sparseprior.inference.model import Model
 
 if TYPE_CHECKING:
@@ -87,6 +89,10 @@ class Posterior(Plottable):
         """Each group's distribution."""
         make = partial(_mean, self.prior.model, self.counted.tally)
         return Distribution(make, self._blocks, single=self.single)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the prior and every group's counts to one file; see `sparseprior.load`."""
+        saved.save(self, path)
 
     def __len__(self) -> int:
         return len(self.counted.tally)

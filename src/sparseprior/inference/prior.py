@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 from sparseprior.core.plotting import Plottable
@@ -10,6 +11,7 @@ from sparseprior.core.types import Kind
 from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
+from sparseprior.inference import saved
 from sparseprior.inference.model import Model
 from sparseprior.inference.posterior import Posterior
 
@@ -44,6 +46,10 @@ class Prior(Plottable):
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
         """The distribution of a group with no rows yet; see `Posterior.estimate`."""
         return Posterior(self, Rows(Tally.empty(), None)).estimate(rule, **options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, which `sparseprior.load` reads back."""
+        saved.save(self, path)
 
     def __repr__(self) -> str:
         source = f", learned from {self.training_rows:,} rows in {self.training_groups:,} groups"
