@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
@@ -24,6 +25,11 @@ class Model(ABC):
     def block_size(self) -> int:
         """How many groups to condition at once."""
         return 512
+
+    @property
+    def known_dimension(self) -> float | None:
+        """The sparse dimension, where it follows from how the prior is built."""
+        return None
 
     @abstractmethod
     def describe(self) -> str:
@@ -53,3 +59,19 @@ class Model(ABC):
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
         """Weighted draws of the prior without the blur around each atom: what has a dimension."""
         return self.candidates(Tally.empty(), size, rng)
+
+    def simulate(self, laws: Batch, rows: int, rng: np.random.Generator) -> Tally:
+        """Rows drawn from each law, or any cheaper tally that leads to the same posteriors."""
+        return laws.tally(rows, rng)
+
+    def log_evidence(self, tally: Tally) -> Array:
+        """The log density of each group's rows, in any one order; -inf where they cannot occur."""
+        raise InputError(f"This prior ({self.describe()}) cannot be part of a mixture.")
+
+    def log_likelihoods(self, tally: Tally) -> Array:
+        """A fresh (groups, atoms) array for `reweight`, up to a constant in each group."""
+        raise InputError(f"This prior ({self.describe()}) has no atoms to reweight.")
+
+    def with_weights(self, weights: Array) -> "Model":
+        """A copy with new weights for the atoms of `log_likelihoods`. Some may be zero."""
+        raise NotImplementedError
