@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sparseprior.core.errors import InputError as InputError
+    from sparseprior.data.example import example_table as example_table
     from sparseprior.distributions.distribution import Distribution as Distribution
     from sparseprior.inference.posterior import Posterior as Posterior
     from sparseprior.inference.prior import Prior as Prior
@@ -16,6 +17,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
+    "example_table": "data.example",
     "load": "inference.saved",
 }
 
