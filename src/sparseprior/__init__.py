@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sparseprior.api.learn import learn as learn
     from sparseprior.core.errors import InputError as InputError
     from sparseprior.data.example import example_table as example_table
     from sparseprior.distributions.distribution import Distribution as Distribution
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 # Each public name and its module. They load on first use, so that `import sparseprior` is instant.
 _HOMES = {
+    "learn": "api.learn",
     "Distribution": "distributions.distribution",
     "InputError": "core.errors",
     "Posterior": "inference.posterior",

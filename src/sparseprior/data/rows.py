@@ -118,7 +118,7 @@ def _entries(
     limits.refuse_past(limits.COLUMNS, numbers.shape[1], "columns")
     if not numbers.shape[1]:
         raise InputError("values has no columns.")
-    return None, numbers, ~np.isnan(numbers).any(axis=1)
+    return None, numbers, np.asarray(~np.isnan(numbers).any(axis=1))
 
 
 def _holds_labels(column: Column) -> bool:

@@ -81,8 +81,12 @@ class Tally:
     @cached_property
     def rows(self) -> Array:
         """The number of rows in each group."""
-        running = np.zeros(len(self.counts) + 1)
-        np.cumsum(self.counts, out=running[1:])
+        return self.sums(self.counts)
+
+    def sums(self, per_entry: Array) -> Array:
+        """The total of each group's entries."""
+        running = np.zeros(len(per_entry) + 1)
+        per_entry.cumsum(out=running[1:])
         return running[self.offsets[1:]] - running[self.offsets[:-1]]
 
     def take(self, index: slice | Array) -> Tally:

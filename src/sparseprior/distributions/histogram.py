@@ -11,10 +11,7 @@ from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import numbers
-
-# Rounded values that were stored in single precision are off their step by this share of their size.
-ROUNDING_SLACK = 1.2e-7
-MOST_SLACK = 0.01  # of a step
+from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK
 
 _CDF, _PDF, _PMF = range(3)
 _LEAST_DENSITY = 1e-300
@@ -71,7 +68,7 @@ class Histogram(Batch):
         """
         offsets = np.empty(len(self) + 1, np.int64)
         knots, cumulative = np.empty((2, len(self.knots) + len(other.knots)))
-        _mix(*self._ragged, *other._ragged, shares, offsets, knots, cumulative)
+        _mix(*self.ragged, *other.ragged, shares, offsets, knots, cumulative)
         used = slice(offsets[-1])
         return Histogram(
             offsets, knots[used], cumulative[used], self.steps, self.origin, self.open_ends
@@ -92,7 +89,7 @@ class Histogram(Batch):
 
     def icdf(self, p: Array) -> Array:
         out = np.empty((len(self), len(p)))
-        _invert(*self._ragged, self.steps, self.origin, _by_member(p), out)
+        _invert(*self.ragged, self.steps, self.origin, _by_member(p), out)
         return out.T
 
     def mean(self) -> Array:
@@ -102,18 +99,18 @@ class Histogram(Batch):
         return self._moments()[1]
 
     @property
-    def _ragged(self) -> tuple[Array, Array, Array]:
+    def ragged(self) -> tuple[Array, Array, Array]:
         return self.offsets, self.knots, self.cumulative
 
     def _evaluate(self, x: Array, what: int) -> Array:
         out = np.empty((len(self), len(x)))
         ends = np.zeros((len(self), 2), bool) if self.open_ends is None else self.open_ends
-        _evaluate(*self._ragged, self.steps, self.origin, ends, _by_member(x), what, out)
+        _evaluate(*self.ragged, self.steps, self.origin, ends, _by_member(x), what, out)
         return out.T
 
     def _moments(self) -> tuple[Array, Array]:
         mean, variance = np.empty((2, len(self)))
-        _moments(*self._ragged, mean, variance)
+        _moments(*self.ragged, mean, variance)
         return mean, np.maximum(variance - self.steps**2 / 12, 0)
 
 

@@ -11,6 +11,10 @@ import numpy as np
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
+# Smaller weights make denormal numbers, which slow a float32 product a hundredfold.
+_NEGLIGIBLE = -35.0
+_MOST_ROWS = 300.0
+
 
 class CellCounts(NamedTuple):
     """A sparse (groups, cells) matrix of counts, by rows. A cell may repeat within a group."""
@@ -18,6 +22,14 @@ class CellCounts(NamedTuple):
     offsets: Array  # (groups + 1,) int64
     cells: Array  # (entries,) int64
     counts: Array  # (entries,) float64
+
+    @property
+    def group(self) -> Array:
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def dense(self, cells: int) -> Array:
+        size = (len(self.offsets) - 1) * cells
+        return np.bincount(self.group * cells + self.cells, self.counts, size).reshape(-1, cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +52,21 @@ class Atoms:
             by_cell = np.log(self.masses.T, order="C")
             return by_cell, np.log(self.weights).astype(by_cell.dtype)
 
-    def log_joint(self, counts: CellCounts) -> Array:
-        """log(weight * likelihood), (groups, atoms)."""
+    def log_joint(self, counts: CellCounts, power: Array | None = None) -> Array:
+        """log(weight * likelihood ** power), (groups, atoms)."""
         by_cell, log_weights = self._logs
         joint = np.empty((len(counts.offsets) - 1, len(self)), by_cell.dtype)
-        multiplicity = counts.counts.astype(by_cell.dtype)
-        _add_rows(counts.offsets, counts.cells, multiplicity, by_cell, log_weights, joint)
+        weights = counts.counts if power is None else counts.counts * power[counts.group]
+        _add_rows(counts.offsets, counts.cells, weights.astype(joint.dtype), by_cell, log_weights, joint)
         return joint
+
+
+def tempering(rows: Array) -> Array:
+    """The power of the likelihood for learned atoms, which are only near the truth.
+
+    However many rows a group has, they weigh no more than `_MOST_ROWS` in choosing between atoms.
+    """
+    return _MOST_ROWS / (_MOST_ROWS + np.maximum(rows - 1, 0))
 
 
 def normalise(log_joint: Array) -> tuple[Array, Array]:
@@ -57,6 +77,8 @@ def normalise(log_joint: Array) -> tuple[Array, Array]:
     top = log_joint.max(axis=-1, keepdims=True)
     with np.errstate(invalid="ignore"):
         log_joint -= top
+    if log_joint.dtype == np.float32:
+        np.maximum(log_joint, _NEGLIGIBLE, out=log_joint)
     weights = np.exp(log_joint, out=log_joint)
     total = weights.sum(axis=-1, keepdims=True)
     weights /= total
@@ -67,7 +89,7 @@ def pick(weights: Array, size: int, rng: np.random.Generator) -> Array:
     """`size` atoms for each row of weights, by systematic resampling, in ascending order."""
     running = np.cumsum(weights, axis=1, dtype=np.float64)
     reached = np.floor(running / running[:, -1:] * size + rng.random((len(weights), 1)))
-    copies = np.diff(np.minimum(reached, size).astype(np.int64), axis=1, prepend=0)
+    copies: Array = np.diff(np.minimum(reached, size).astype(np.int64), axis=1, prepend=0)
     group, atom = copies.nonzero()
     return np.repeat(atom, copies[group, atom]).reshape(len(weights), size)
 

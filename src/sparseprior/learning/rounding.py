@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.distributions.histogram import MOST_SLACK, ROUNDING_SLACK
+from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK, is_on_step
 
 _MOST_STEPS = 1e9
 _MOST_STEPS_IN_LEAST_GAP = 2_000
@@ -26,13 +26,6 @@ def find_step(values: Array) -> tuple[float, float]:
         if coarse > 3 * step:
             return coarse, coarse_origin
     return step, origin
-
-
-def is_on_step(values: Array, step: float, origin: float) -> Array:
-    position = (values - origin) / step
-    slack = np.minimum(ROUNDING_SLACK * (np.abs(values) + abs(origin)) / step, MOST_SLACK)
-    on: Array = np.abs(position - np.rint(position)) <= slack
-    return on
 
 
 def _distinct(values: Array) -> Array:

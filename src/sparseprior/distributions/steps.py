@@ -1,0 +1,16 @@
+"""When a number counts as a value that rounding to a step could have recorded."""
+
+import numpy as np
+
+from sparseprior.core.types import Array
+
+# A value that was stored in single precision is off its step by this share of its size.
+ROUNDING_SLACK = 1.2e-7
+MOST_SLACK = 0.01  # of a step
+
+
+def is_on_step(values: Array, step: float, origin: float) -> Array:
+    position = (values - origin) / step
+    slack = np.minimum((np.abs(values) + abs(origin)) * (ROUNDING_SLACK / step), MOST_SLACK)
+    on: Array = np.abs(position - np.rint(position)) <= slack
+    return on

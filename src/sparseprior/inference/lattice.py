@@ -1,0 +1,53 @@
+"""Keeping a large group in bounded memory, in a way that row order cannot affect.
+
+Each cell is cut into 2 ** depth equal slots. A group with too many distinct values takes the
+greatest depth at which few enough slots are occupied, and each slot keeps its count and its largest
+value. Slots nest, so adding rows later ends in the same state as adding them at once. The counts
+per cell, and the empirical cdf at every value kept, stay exact.
+"""
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.tally import EXACT, Tally
+from sparseprior.inference.cells import Cells
+
+MOST_ENTRIES = 512
+_DEPTH = 44
+_SHALLOWEST = -12
+
+
+def compact(tally: Tally, cells: Cells) -> Tally:
+    if len(tally.values) <= MOST_ENTRIES and (tally.depth == EXACT).all():
+        return tally
+    crowded = (np.diff(tally.offsets) > MOST_ENTRIES) | (tally.depth != EXACT)
+    if not crowded.any():
+        return tally
+    group, slots = tally.group, _slots(tally.values, cells)
+    # The least depth at which each entry is in another slot than the next one.
+    parting = np.full(len(slots), _SHALLOWEST)
+    parting[:-1] = _DEPTH + 1 - np.frexp(slots[1:] ^ slots[:-1])[1]
+    parting[tally.offsets[1:][crowded] - 1] = _SHALLOWEST
+
+    choices = _DEPTH + 2 - _SHALLOWEST
+    table = np.bincount(group * choices + parting - _SHALLOWEST, minlength=len(tally) * choices)
+    occupied = table.reshape(-1, choices)[:, :-1].cumsum(axis=1)
+    deepest = (occupied <= MOST_ENTRIES).sum(axis=1) - 1 + _SHALLOWEST
+    depth = np.where(crowded, np.minimum(deepest.clip(min=0), tally.depth), EXACT).astype(np.int8)
+
+    last = np.flatnonzero(parting <= depth[group])
+    counts = np.diff(np.cumsum(tally.counts)[last], prepend=0.0)
+    return Tally(last.searchsorted(tally.offsets), tally.values[last], counts, depth)
+
+
+def _slots(values: Array, cells: Cells) -> Array:
+    """The slot of each value at the greatest depth. Outside the cells, slots grow with distance."""
+    edges, cell = cells.edges, cells.locate(values)
+    widths = np.where(cells.widths > 0, cells.widths, np.inf)
+    inside = values.clip(edges[0], edges[-1])
+    place = np.minimum((inside - edges[cell]) / widths[cell], 1 - 2.0**-_DEPTH)
+    beyond = np.flatnonzero(inside != values)
+    far = np.arcsinh((values - inside)[beyond] / (edges[-1] - edges[0]))
+    place[beyond] = (far > 0) + far / 32
+    slots: Array = ((cell + 64) << _DEPTH) + np.floor(place * 2.0**_DEPTH).astype(np.int64)
+    return slots

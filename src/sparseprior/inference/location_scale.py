@@ -1,0 +1,201 @@
+"""The location-and-scale family, whose atoms and cells travel with each group.
+
+Shared cells cannot resolve groups that are narrow and far apart, nor one far from all the others.
+Here each group gets a frame from its own median and spread. In that frame a fixed grid of shifts and
+stretches is a quadrature rule for the posterior, so the same matrix products serve every group.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.inference.atoms import Atoms, CellCounts
+
+CELLS = 64
+FREEDOM = 6.0  # of the Student t prior over location and log scale
+_REACH = 4.8
+_NORMAL_IQR = 1.349
+_EDGES = np.sinh(np.linspace(-_REACH, _REACH, CELLS + 1))
+_LOG_WIDTHS = np.log(np.diff(_EDGES))
+_BACKGROUND = np.diff(np.arctan(_EDGES / 2)) / np.pi * 1e-4 / (1 + _EDGES[1:] * _EDGES[:-1])
+
+
+def _grid() -> tuple[Array, Array, Array]:
+    """Shifts, log stretches and the area that each node stands for; densest in the middle."""
+    shifts = 0.2 * np.sinh(np.linspace(-3.3, 3.3, 15))
+    stretches = 0.2 * np.sinh(np.linspace(-2.8, 2.8, 13))
+    area = np.outer(np.gradient(shifts), np.gradient(stretches) * np.exp(stretches))
+    shift, stretch = np.meshgrid(shifts, stretches, indexing="ij")
+    return (shift * np.exp(stretch)).ravel(), stretch.ravel(), area.ravel()
+
+
+SHIFTS, LOG_STRETCHES, _AREAS = _grid()
+
+
+@cache
+def shape_masses(skew: float, tail: float) -> Array:
+    """(nodes, CELLS): Tukey's g-and-h law with a normal's quartile spread, at each node."""
+    normal = np.linspace(-7, 7, 561)
+    bent = (np.expm1(skew * normal) / skew if skew else normal) * np.exp(tail * normal**2 / 2)
+    bent *= _NORMAL_IQR / np.diff(np.interp([-_NORMAL_IQR / 2, _NORMAL_IQR / 2], normal, bent))
+    standard = (_EDGES - SHIFTS[:, None]) / np.exp(LOG_STRETCHES)[:, None]
+    masses: Array = np.diff(ndtr(np.interp(standard, bent, normal)), axis=1) + _BACKGROUND
+    return masses.astype(np.float32)
+
+
+class Frames(NamedTuple):
+    """Each group's anchor and log scale on the axis, and its rows counted in that frame."""
+
+    anchors: Array
+    log_scales: Array
+    counts: CellCounts
+    log_density: Array  # (groups,): turns the mass of the rows' cells into their density
+
+
+@dataclass(frozen=True, eq=False)
+class LocationScale:
+    """On the axis asinh(x / knee), each group is one of a few shapes, shifted and stretched.
+
+    A far knee makes the axis raw, and a near one makes it logarithmic.
+    """
+
+    knee: float
+    shapes: Array  # (shapes, 3): skew, tail, weight
+    centre: Array  # (2,): of location and log scale across groups
+    scatter: Array  # (2, 2)
+
+    def __post_init__(self) -> None:
+        sizes = self.shapes.shape[1:], self.centre.shape, self.scatter.shape
+        if sizes != ((3,), (2,), (2, 2)) or not 0 < len(self.shapes) <= 64 or not self.knee > 0:
+            raise ValueError("The parts of a location and scale family do not fit together.")
+
+    @cached_property
+    def atoms(self) -> Atoms:
+        masses = np.concatenate([shape_masses(skew, tail) for skew, tail, _ in self.shapes])
+        return Atoms(masses, np.outer(self.shapes[:, 2], _AREAS).ravel())
+
+    @cached_property
+    def _prior(self) -> tuple[float, float, float, float, float]:
+        """Location's centre and spread; log scale's centre, slope on location and spread."""
+        (in_location, between), (_, in_scale) = self.scatter.tolist()
+        slope, (location, log_scale) = between / in_location, self.centre.tolist()
+        return location, in_location**0.5, log_scale, slope, (in_scale - slope * between) ** 0.5
+
+    def frames(self, tally: Tally, steps: Array) -> Frames:
+        found, offsets = np.empty((3, len(tally))), np.empty(len(tally) + 1, np.int64)
+        cells, counts = np.empty(len(tally) * CELLS, np.int64), np.empty(len(tally) * CELLS)
+        rows = tally.offsets, tally.values, tally.counts, tally.rows
+        _frame(*rows, steps, self.knee, self._prior, found, offsets, cells, counts)
+        counted = CellCounts(offsets, cells[: offsets[-1]], counts[: offsets[-1]])
+        return Frames(found[0], found[1], counted, found[2])
+
+    def log_joint(self, frames: Frames, power: Array) -> Array:
+        """(groups, atoms), with each group's likelihood raised to its `power`."""
+        joint = self.atoms.log_joint(frames.counts, power)
+        distance = np.empty((len(joint), len(SHIFTS)), np.float32)
+        _distances(frames.anchors, frames.log_scales, self._prior, distance)
+        np.log(distance, out=distance)
+        distance *= -(FREEDOM + 2) / 2
+        joint.reshape(len(joint), -1, len(SHIFTS))[:] += distance[:, None]
+        return joint
+
+    def log_constant(self, frames: Frames) -> Array:
+        """What `log_joint` leaves out of the prior's density."""
+        _, location_spread, _, _, scale_spread = self._prior
+        return frames.log_scales - math.log(2 * math.pi * location_spread * scale_spread)
+
+    def edges(self, frames: Frames) -> Array:
+        """(groups, CELLS + 1), in the units of the data."""
+        on_axis = frames.anchors[:, None] + np.exp(frames.log_scales)[:, None] * _EDGES
+        # A logarithmic axis would carry the outer cells absurdly far.
+        most = np.abs(frames.anchors)[:, None] + 3 * np.exp(frames.log_scales)[:, None].clip(max=2) + 3
+        edges: Array = self.knee * np.sinh(on_axis.clip(-most, most))
+        return edges
+
+
+@kernel
+def _frame(
+    entries: Array,
+    values: Array,
+    counts: Array,
+    rows: Array,
+    steps: Array,
+    knee: float,
+    prior: tuple[float, float, float, float, float],
+    found: Array,
+    offsets: Array,
+    cells: Array,
+    cell_counts: Array,
+) -> None:
+    location, location_spread, log_scale, slope, scale_spread = prior
+    filled = offsets[0] = 0
+    for group in range(len(steps)):
+        start, stop, total, step = entries[group], entries[group + 1], rows[group], steps[group]
+        # Quartiles, each the average over one row's worth of rank.
+        lower = median = upper = passed = 0.0
+        for entry in range(start, stop):
+            after, value = passed + counts[entry], values[entry]
+            lower += value * max(min(after, total / 4 + 0.5) - max(passed, total / 4 - 0.5), 0.0)
+            median += value * max(min(after, total / 2 + 0.5) - max(passed, total / 2 - 0.5), 0.0)
+            upper += value * max(min(after, total * 0.75 + 0.5) - max(passed, total * 0.75 - 0.5), 0.0)
+            passed = after
+        anchor = math.asinh(median / knee) if total else location
+        least = step / 2 / math.hypot(knee, median)
+        away = min(max(anchor - location, -4 * location_spread), 4 * location_spread)
+        chosen = log_scale + slope * away
+        spread = max((math.asinh(upper / knee) - math.asinh(lower / knee)) / _NORMAL_IQR, least)
+        if total > 1 and spread > 0:
+            noise, own = 1 / (total - 1), math.log(spread)
+            pull, most = noise / (noise + scale_spread**2), 3 * math.sqrt(noise) + 4 * noise**2
+            chosen = own + min(max(pull * (chosen - own), -most), most)
+        scale = max(math.exp(chosen), least, 1e-12 * abs(anchor))
+
+        # A rounded row is spread over its step, so that no family gains by spiking at its middle.
+        density, cell, first = -total * math.log(scale), 0, filled
+        for entry in range(start, stop):
+            stretch = math.hypot(knee, values[entry])
+            # The nudge settles the median, which sits on an edge, whatever the units.
+            middle = (math.asinh(values[entry] / knee) - anchor) / scale + 1e-6
+            half = step / 2 / stretch / scale + 1e-9 * (1 + abs(middle))
+            density -= counts[entry] * math.log(stretch)
+            while cell < CELLS - 1 and _EDGES[cell + 1] <= middle - half:
+                cell += 1
+            left = 1.0
+            while True:
+                beyond = (middle + half - _EDGES[cell + 1]) / (2 * half) if cell < CELLS - 1 else 0.0
+                beyond = min(max(beyond, 0.0), left)
+                if filled == first or cells[filled - 1] != cell:
+                    cells[filled], cell_counts[filled] = cell, 0.0
+                    filled += 1
+                cell_counts[filled - 1] += counts[entry] * (left - beyond)
+                density -= counts[entry] * (left - beyond) * _LOG_WIDTHS[cell]
+                if not beyond > 0:
+                    break
+                cell, left = cell + 1, beyond
+        found[0, group], found[1, group], found[2, group] = anchor, math.log(scale), density
+        offsets[group + 1] = filled
+
+
+@kernel
+def _distances(
+    anchors: Array, log_scales: Array, prior: tuple[float, float, float, float, float], out: Array
+) -> None:
+    """1 + (squared Mahalanobis distance) / FREEDOM, for each group's nodes."""
+    location, location_spread, log_scale, slope, scale_spread = prior
+    for group in range(len(out)):
+        scale = math.exp(log_scales[group])
+        for node in range(len(SHIFTS)):
+            away = anchors[group] + scale * SHIFTS[node] - location
+            near = min(max(away, -4 * location_spread), 4 * location_spread)
+            wider = log_scales[group] + LOG_STRETCHES[node] - log_scale - slope * near
+            square = (away / location_spread) ** 2 + (wider / scale_spread) ** 2
+            out[group, node] = min(1 + square / FREEDOM, 1e30)

@@ -1,0 +1,192 @@
+"""The cluster around a centre: how far a group's own rows pull its estimate.
+
+The group's law is Dirichlet around the centre, with a concentration that is itself uncertain. In
+the smooth clusters the rows bend the centre broadly; in the raw ones they count where they fell, so
+ties and odd shapes are learned. Each cluster's evidence comes from the group's rows, and that is how
+a group unlike all others converges to its own data.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.data.tally import EXACT, Tally
+from sparseprior.distributions.histogram import Histogram
+
+SMOOTH = np.array([3.0, 12.0, 48.0, 200.0])
+RAW = np.array([0.5, 5.0, 30.0, 200.0, 1200.0])
+CLUSTERS = 1 + len(SMOOTH) + len(RAW)  # the first is the centre alone
+SPANS = 8  # a bend is linear over this many equal spans of the centre's cdf
+NODE_SHARES = np.concatenate([[0.5], np.ones(SPANS - 1), [0.5]]) / SPANS
+
+_CONCENTRATIONS = np.concatenate([[np.inf], SMOOTH, RAW])
+_IS_SMOOTH_OR_RAW = np.repeat([[0.0, 0.0], [1, 0], [0, 1]], [1, len(SMOOTH), len(RAW)], axis=0)
+
+
+class OwnRows(NamedTuple):
+    """A block of groups' rows, set against their centres."""
+
+    centre: Histogram  # with knots added around ties and crowds
+    tally: Tally
+    pieces: Array  # (entries,): the knot at which each entry's piece starts
+    bends: Array  # (groups, SPANS + 1): the share of rows near each node of the centre's cdf
+    log_evidence: Array  # (groups, CLUSTERS), against the centre alone
+
+    @classmethod
+    def against(cls, centre: Histogram, tally: Tally, ends: Array) -> OwnRows:
+        offsets, knots = np.empty(len(tally) + 1, np.int64), np.empty(2 * len(tally.values))
+        rows = tally.offsets, tally.values, tally.counts, tally.rows
+        exact = tally.depth == EXACT
+        _own_knots(*rows, exact, *centre.ragged[:2], centre.steps, centre.origin, ends, offsets, knots)
+        if offsets[-1]:
+            marks = Histogram(offsets, knots, np.zeros(len(knots)), centre.steps)
+            centre = centre.mixed(marks, np.zeros(len(tally)))
+        pieces = np.empty(len(tally.values), np.int64)
+        bends, evidence = np.zeros((len(tally), SPANS + 1)), np.zeros((len(tally), CLUSTERS))
+        _weigh(*rows, *centre.ragged, pieces, bends, evidence)
+        return cls(centre, tally, pieces, bends, evidence)
+
+    def pulled(self, pulls: Array) -> Histogram:
+        """The centres, with the (groups, 2) shares given to the smooth and the raw rows."""
+        cumulative, tally = np.empty(len(self.centre.cumulative)), self.tally
+        rows = tally.offsets, self.pieces, tally.counts, tally.rows
+        _pull(*rows, self.centre.offsets, self.centre.cumulative, self.bends, pulls, cumulative)
+        return replace(self.centre, cumulative=cumulative)
+
+
+def cluster_pulls(rows: Array) -> Array:
+    """(groups, CLUSTERS, 2): the shares that each cluster gives to the smooth and the raw rows."""
+    pulls: Array = (rows[:, None] / (rows[:, None] + _CONCENTRATIONS))[:, :, None] * _IS_SMOOTH_OR_RAW
+    return pulls
+
+
+@kernel
+def _own_knots(
+    entries: Array,
+    values: Array,
+    counts: Array,
+    rows: Array,
+    exact: Array,
+    centre_offsets: Array,
+    centre_knots: Array,
+    steps: Array,
+    origin: float,
+    ends: Array,
+    offsets: Array,
+    knots: Array,
+) -> None:
+    """Knots around each tie and each outermost row past the centre, and after every root-n rows."""
+    filled = offsets[0] = 0
+    for group in range(len(rows)):
+        step, start, stop = steps[group], entries[group], entries[group + 1]
+        first, last = centre_knots[centre_offsets[group]], centre_knots[centre_offsets[group + 1] - 1]
+        crowd, gathered, reached = math.sqrt(rows[group]) if rows[group] >= 32 else np.inf, 0.0, -np.inf
+        for entry in range(start, stop):
+            below = above = values[entry]
+            gathered += counts[entry]
+            beyond = max(first - below if entry == start else 0, above - last if entry == stop - 1 else 0)
+            tie = counts[entry] > 1 and exact[group]
+            if step > 0:
+                nearest = np.floor((below - origin) / step + 0.5)
+                below, above = origin + step * (nearest - 0.5), origin + step * (nearest + 0.5)
+            elif beyond > 0 and not tie:
+                below = max(below - beyond / 1000, ends[group, 0], reached)
+                above = min(above + beyond / 1000, ends[group, 1])
+                if entry + 1 < stop:
+                    above = min(above, (values[entry] + values[entry + 1]) / 2)
+            if (tie or beyond > 0) and below > reached:
+                knots[filled] = below
+                filled += 1
+            if tie or beyond > 0 or gathered >= crowd:
+                knots[filled] = reached = above
+                filled += 1
+                gathered = 0.0
+        offsets[group + 1] = filled
+
+
+@kernel
+def _weigh(
+    entries: Array,
+    values: Array,
+    counts: Array,
+    rows: Array,
+    offsets: Array,
+    knots: Array,
+    cumulative: Array,
+    pieces: Array,
+    bends: Array,
+    evidence: Array,
+) -> None:
+    """Place the rows, and find each cluster's Dirichlet-multinomial Bayes factor."""
+    for group in range(len(rows)):
+        piece, last = offsets[group], offsets[group + 1] - 2
+        entry, stop, total = entries[group], entries[group + 1], rows[group]
+        for one in range(entry, stop):
+            while piece < last and (
+                knots[piece + 1] < values[one] or knots[piece] < knots[piece + 2] == values[one]
+            ):
+                piece += 1
+            pieces[one] = piece
+        while entry < stop:
+            piece, count = pieces[entry], 0.0
+            while entry < stop and pieces[entry] == piece:
+                count += counts[entry]
+                entry += 1
+            mass = max(cumulative[piece + 1] - cumulative[piece], 1e-12)
+            for k in range(len(RAW) if count > 1 else 0):
+                evidence[group, 1 + len(SMOOTH) + k] += _log_excess(RAW[k] * mass, count)
+            parts = int(2 * SPANS * mass) + 1
+            for part in range(parts):
+                place = (cumulative[piece] + mass * (part + 0.5) / parts) * SPANS
+                node = int(min(place, SPANS - 1.0)) if place > 0 else 0
+                right = min(place - node, 1.0)
+                bends[group, node] += (1 - right) * count / parts / total
+                bends[group, node + 1] += right * count / parts / total
+        for k in range(1, CLUSTERS if total else 0):
+            evidence[group, k] -= _log_excess(_CONCENTRATIONS[k], total)
+            for node in range(SPANS + 1 if k <= len(SMOOTH) else 0):
+                weight = _CONCENTRATIONS[k] * NODE_SHARES[node]
+                evidence[group, k] += _log_excess(weight, bends[group, node] * total)
+
+
+@kernel
+def _log_excess(weight: float, count: float) -> float:
+    """log(weight * (weight + 1) * ... / weight ** count), over `count` factors."""
+    return math.lgamma(weight + count) - math.lgamma(weight) - count * math.log(weight)
+
+
+@kernel
+def _pull(
+    entries: Array,
+    pieces: Array,
+    counts: Array,
+    rows: Array,
+    offsets: Array,
+    cumulative: Array,
+    bends: Array,
+    pulls: Array,
+    out: Array,
+) -> None:
+    for group in range(len(rows)):
+        smooth, raw = pulls[group, 0], pulls[group, 1]
+        entry, node, bent_before, own, reached = entries[group], 0, 0.0, 0.0, 0.0
+        left, right = 2 * bends[group, 0], bends[group, 1]
+        for knot in range(offsets[group], offsets[group + 1]):
+            while entry < entries[group + 1] and pieces[entry] < knot:
+                own += raw * counts[entry] / rows[group]
+                entry += 1
+            while node < SPANS - 1 and cumulative[knot] * SPANS > node + 1:
+                bent_before += (left + right) / 2
+                node += 1
+                left, right = right, bends[group, node + 1] * (2 if node == SPANS - 1 else 1)
+            part = cumulative[knot] * SPANS - node
+            bent = bent_before + part * (left + part * (right - left) / 2)
+            blended = (1 - smooth - raw) * cumulative[knot] + smooth * bent + own
+            out[knot] = reached = min(max(reached, blended), 1.0)
+        out[offsets[group + 1] - 1] = 1.0
