@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sparseprior.api.distances import distance as distance
+    from sparseprior.api.distances import empirical as empirical
+    from sparseprior.api.distances import masses as masses
+    from sparseprior.api.distances import pairwise as pairwise
     from sparseprior.api.learn import learn as learn
     from sparseprior.core.errors import InputError as InputError
     from sparseprior.data.example import example_table as example_table
@@ -14,6 +18,10 @@ if TYPE_CHECKING:
 
 # Each public name and its module. They load on first use, so that `import sparseprior` is instant.
 _HOMES = {
+    "distance": "api.distances",
+    "empirical": "api.distances",
+    "masses": "api.distances",
+    "pairwise": "api.distances",
     "learn": "api.learn",
     "Distribution": "distributions.distribution",
     "InputError": "core.errors",

@@ -3,7 +3,7 @@
 The options of both functions are the fields of `Metric`: bandwidth, functions, draws and rng.
 """
 
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,33 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
-from sparseprior.distances import categories, normals, simulated
-from sparseprior.distances.route import Measured, Method, Metric, Route, least_exact, one_by_one
-from sparseprior.distributions.assorted import member
+from sparseprior.distances import (
+    categories,
+    expectations,
+    finite,
+    histograms,
+    line,
+    normals,
+    simulated,
+)
+from sparseprior.distances.points import is_discrete
+from sparseprior.distances.route import (
+    ONLY,
+    OVERLAPS,
+    Measured,
+    Method,
+    Metric,
+    Route,
+    least_exact,
+    one_by_one,
+)
+from sparseprior.distributions.assorted import Assorted, member
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import is_rounded
 
 _PAIRS_AT_ONCE = 2048
 _TILE = 128
+_WHOLE_BATCH_ROUTES = (finite.route, categories.route, normals.route, expectations.route)
 
 
 def paired(first: Batch, second: Batch, metric: str = "tv", **options: Any) -> Measured:
@@ -50,7 +70,7 @@ def cross(
             value[tile] = found = route.tile(rows, columns)
             if mirrored:
                 value[columns, rows] = found.T
-            return "exact"
+            return route.tile_method
         i, j = _pairs_in(rows, columns)
         if second is None:
             wanted = i < j if mirrored else i != j
@@ -85,7 +105,35 @@ def _route(first: Batch, second: Batch, metric: Metric) -> Route:
         raise InputError(
             f"Values of shape {first.event_shape} cannot be compared with {second.event_shape}."
         )
-    for find in (categories.route, normals.route):
+    for find in _WHOLE_BATCH_ROUTES:
         if route := find(first, second, metric):
             return route
-    return simulated.route(first, second, metric)
+    if metric.name in OVERLAPS and _have_vector_densities(first, second):
+        return simulated.route(first, second, metric)
+    if member(first, 0) is first and member(second, 0) is second:
+        singly = one_by_one(lambda i, j: _single(first, second, metric))
+    else:
+        of_first, of_second = (lru_cache(_TILE)(partial(member, side)) for side in (first, second))
+        singly = one_by_one(
+            lambda i, j: _route(of_first(i), of_second(j), metric).pairs(ONLY, ONLY)
+        )
+    return (
+        histograms.route(first, second, metric, otherwise=singly)
+        or line.shared_route(first, second, metric)
+        or singly
+    )
+
+
+def _have_vector_densities(*sides: Batch) -> bool:
+    plain = not any(isinstance(side, Assorted) or is_discrete(side) for side in sides)
+    return plain and bool(sides[0].event_shape)
+
+
+def _single(p: Batch, q: Batch, metric: Metric) -> Measured:
+    if metric.name == "mmd":
+        return expectations.discrepancy(p, q, metric)
+    if metric.name == "w1":
+        return expectations.transport(p, q, metric) if p.event_shape else line.transport(p, q)
+    if is_rounded(p) or is_rounded(q) or not (is_discrete(p) or is_discrete(q)):
+        return line.overlap(p, q, metric.name)
+    return finite.overlap(p, q, metric.name)

@@ -2,24 +2,13 @@
 
 import numpy as np
 
-from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.data.labels import unite
 from sparseprior.distances.coordinates import absolute, between_masses, squared
 from sparseprior.distances.route import OVERLAPS, Metric, Route
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import are_numbers, as_masses, has_categories, positions
 from sparseprior.distributions.masses import Masses
-
-
-def has_categories(batch: Batch) -> bool:
-    return type(batch).categories is not Batch.categories
-
-
-def as_masses(batch: Batch) -> Masses:
-    if isinstance(batch, Masses):
-        return batch
-    labels = batch.categories()
-    return Masses(labels, batch.pmf(np.broadcast_to(labels[:, None], (len(labels), len(batch)))).T)
 
 
 def route(first: Batch, second: Batch, metric: Metric) -> Route | None:
@@ -35,19 +24,6 @@ def route(first: Batch, second: Batch, metric: Metric) -> Route | None:
         return None if are_numbers(labels) else squared(a, b, np.sqrt)
     gaps = np.diff(positions(labels))
     return absolute(_cdfs(a) * gaps, _cdfs(b) * gaps, np.asarray)
-
-
-def are_numbers(labels: Array) -> bool:
-    return labels.dtype.kind in "biuf" or all(isinstance(label, int | float) for label in labels)
-
-
-def positions(labels: Array) -> Array:
-    if not are_numbers(labels):
-        raise InputError(
-            f"Categories such as {labels[0]!r} have no place among numbers; "
-            'compare them with other categories, by "tv", "hellinger", "kl" or "mmd".'
-        )
-    return labels.astype(np.float64)
 
 
 def _widened(batch: Masses, places: Array, labels: int) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from sparseprior.core.arguments import number, whole
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
 
@@ -17,6 +18,9 @@ Method: TypeAlias = Literal["exact", "integrated", "simulated"]
 METRICS = ("tv", "hellinger", "kl", "w1", "mmd", "ipm")
 # These see only how much mass two laws share, and not how far apart their values lie.
 OVERLAPS = ("tv", "hellinger", "kl")
+
+# The index of the one member of a batch.
+ONLY = np.zeros(1, np.int64)
 
 _BEST_FIRST: tuple[Method, ...] = ("exact", "integrated", "simulated")
 
@@ -34,10 +38,13 @@ class Metric:
             raise InputError(f"The metric must be one of {', '.join(METRICS)}, not {self.name!r}.")
         if (self.name == "ipm") != bool(self.functions):
             raise InputError('metric="ipm" and functions=[f, g, ...] go together; pass both.')
-        if not 0 < self.bandwidth < np.inf:
-            raise InputError(f"The bandwidth must be positive, not {self.bandwidth}.")
-        if self.draws < 64:
-            raise InputError(f"A standard error needs at least 64 draws, not {self.draws}.")
+        if self.name == "mmd":
+            number("bandwidth", self.bandwidth, strict=True)
+
+    @cached_property
+    def size(self) -> int:
+        """`draws`, checked only where it is used."""
+        return whole("draws", self.draws, low=64)
 
     @cached_property
     def generator(self) -> np.random.Generator:
@@ -71,10 +78,14 @@ class Route(NamedTuple):
     """A way to compare members of one batch with members of another."""
 
     pairs: Callable[[Array, Array], Measured]  # member i[n] of the first with j[n] of the second
-    tile: Callable[[slice, slice], Array] | None = (
-        None  # exact and faster: each row with each column
-    )
+    tile: Callable[[slice, slice], Array] | None = None  # faster: each row with each column
     threaded: bool = False  # free of the GIL and of random numbers
+    tile_method: Method = "exact"
+
+    def reported_as(self, method: Method) -> Route:
+        return self._replace(
+            pairs=lambda i, j: self.pairs(i, j)._replace(method=method), tile_method=method
+        )
 
 
 def one_by_one(measure: Callable[[int, int], Measured]) -> Route:

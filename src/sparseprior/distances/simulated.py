@@ -11,7 +11,7 @@ _NUMBERS_AT_ONCE = 2_000_000
 
 
 def route(first: Batch, second: Batch, metric: Metric) -> Route:
-    at_once = max(1, _NUMBERS_AT_ONCE // (metric.draws * max(first.event_shape, default=1)))
+    at_once = max(1, _NUMBERS_AT_ONCE // (metric.size * max(first.event_shape, default=1)))
 
     def pairs(i: Array, j: Array) -> Measured:
         parts = blocks(len(i), at_once)
@@ -36,7 +36,7 @@ def root(square: Measured) -> Measured:
 
 def _measure(p: Batch, q: Batch, metric: Metric) -> Measured:
     def log_ratio(source: Batch) -> Array:
-        draws = source.sample(metric.draws, metric.generator)
+        draws = source.sample(metric.size, metric.generator)
         ratio: Array = p.logpdf(draws) - q.logpdf(draws)
         return ratio
 

@@ -1,0 +1,121 @@
+"""Finite sums: the distances that involve a discrete distribution."""
+
+import numpy as np
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.distances.coordinates import between_masses
+from sparseprior.distances.points import NEGLIGIBLE, Points, is_discrete, listed
+from sparseprior.distances.route import ONLY, OVERLAPS, Measured, Metric, Route, least_exact
+from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import as_masses, has_categories
+from sparseprior.distributions.empirical import Empirical
+from sparseprior.distributions.histogram import Histogram
+
+
+def route(first: Batch, second: Batch, metric: Metric) -> Route | None:
+    """Between samples of numbers."""
+    if not (isinstance(first, Empirical) and isinstance(second, Empirical)) or first.event_shape:
+        return None
+    p = first.offsets, first.points, first.masses
+    q = second.offsets, second.points, second.masses
+    if metric.name == "w1":
+        return Route(lambda i, j: Measured.certain(_areas(*p, *q, i, j)), threaded=True)
+    if metric.name in OVERLAPS:
+        which = OVERLAPS.index(metric.name)
+        return Route(lambda i, j: Measured.certain(_overlaps(*p, *q, i, j, which)), threaded=True)
+    return None
+
+
+def transport(p: Points, q: Points) -> Measured:
+    """W1 between two lists of numbers."""
+    a, b = p.normalised(), q.normalised()
+    value = _areas(a.offsets, a.points, a.masses, b.offsets, b.points, b.masses, ONLY, ONLY)
+    return Measured.certain(value, least_exact(p.method, q.method))
+
+
+def overlap(p: Batch, q: Batch, name: str) -> Measured:
+    """TV, Hellinger or KL of two single distributions, of which at least one is discrete."""
+    if listed(p) is None and name != "kl":
+        p, q = q, p
+    own = listed(p)
+    if own is None:
+        return Measured.certain(np.array([np.inf]))
+    logs = _log_masses(q, own.values[:, None])[:, 0]
+    if name == "kl":
+        # From the logs, since q's masses may underflow where p still has some.
+        held = own.masses > 0
+        value = own.masses[held] @ (np.log(own.masses[held]) - logs[held])
+        return Measured.certain(np.array([max(value, 0.0)]), own.method)
+    cells = between_masses(_with_the_rest(own.masses), _with_the_rest(np.exp(logs)), name)
+    return cells.pairs(ONLY, ONLY)._replace(method=own.method)
+
+
+def _log_masses(one: Batch, x: Array) -> Array:
+    if is_discrete(one):
+        return (as_masses(one) if has_categories(one) else one).logpdf(x)
+    with np.errstate(divide="ignore"):
+        return np.log(one.pmf(x) if isinstance(one, Histogram) else np.zeros(x.shape[:2]))
+
+
+def _with_the_rest(masses: Array) -> Array:
+    rest = 1 - masses.sum()
+    return np.append(masses, rest if rest > NEGLIGIBLE else 0.0)[None]
+
+
+@kernel
+def _areas(
+    p_offsets: Array, x: Array, p: Array, q_offsets: Array, y: Array, q: Array, i: Array, j: Array
+) -> Array:
+    """The area between two step cdfs."""
+    out = np.empty(len(i))
+    for pair in range(len(i)):
+        a, a_stop = p_offsets[i[pair]], p_offsets[i[pair] + 1]
+        b, b_stop = q_offsets[j[pair]], q_offsets[j[pair] + 1]
+        left, lead, total = min(x[a], y[b]), 0.0, 0.0
+        while a < a_stop and b < b_stop:
+            # Which side comes next is a coin toss, so it is arithmetic here and not a branch.
+            from_p, from_q = x[a] <= y[b], y[b] <= x[a]
+            right = min(x[a], y[b])
+            total += abs(lead) * (right - left)
+            lead += from_p * p[a] - from_q * q[b]
+            left, a, b = right, a + from_p, b + from_q
+        for rest in range(a, a_stop):
+            total += p[rest] * (x[rest] - left)
+        for rest in range(b, b_stop):
+            total += q[rest] * (y[rest] - left)
+        out[pair] = total
+    return out
+
+
+@kernel
+def _overlaps(
+    p_offsets: Array,
+    x: Array,
+    p: Array,
+    q_offsets: Array,
+    y: Array,
+    q: Array,
+    i: Array,
+    j: Array,
+    which: int,
+) -> Array:
+    """TV, Hellinger or KL, by their position in OVERLAPS."""
+    out = np.empty(len(i))
+    for pair in range(len(i)):
+        a, a_stop = p_offsets[i[pair]], p_offsets[i[pair] + 1]
+        b, b_stop = q_offsets[j[pair]], q_offsets[j[pair] + 1]
+        total = 0.0
+        while a < a_stop or b < b_stop:
+            next_x, next_y = x[a] if a < a_stop else np.inf, y[b] if b < b_stop else np.inf
+            u, v = p[a] if next_x <= next_y else 0.0, q[b] if next_y <= next_x else 0.0
+            if which == 0:
+                total += abs(u - v) / 2
+            elif which == 1:
+                total += (np.sqrt(u) - np.sqrt(v)) ** 2 / 2
+            elif u > 0:
+                total += u * np.log(u / v)
+            a, b = a + (next_x <= next_y), b + (next_y <= next_x)
+        total = max(total, 0.0) if which == 2 else min(total, 1.0)
+        out[pair] = np.sqrt(total) if which == 1 else total
+    return out
