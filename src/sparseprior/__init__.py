@@ -9,26 +9,38 @@ if TYPE_CHECKING:
     from sparseprior.api.distances import masses as masses
     from sparseprior.api.distances import pairwise as pairwise
     from sparseprior.api.learn import learn as learn
+    from sparseprior.api.risk import bayes_risk as bayes_risk
+    from sparseprior.api.risk import contraction as contraction
+    from sparseprior.api.risk import rejection_sample as rejection_sample
+    from sparseprior.api.risk import sampler_risk as sampler_risk
     from sparseprior.core.errors import InputError as InputError
     from sparseprior.data.example import example_table as example_table
     from sparseprior.distributions.distribution import Distribution as Distribution
     from sparseprior.inference.posterior import Posterior as Posterior
     from sparseprior.inference.prior import Prior as Prior
     from sparseprior.inference.saved import load as load
+    from sparseprior.theory import bounds as bounds
+    from sparseprior.theory import priors as priors
 
 # Each public name and its module. They load on first use, so that `import sparseprior` is instant.
 _HOMES = {
-    "distance": "api.distances",
-    "empirical": "api.distances",
-    "masses": "api.distances",
-    "pairwise": "api.distances",
-    "learn": "api.learn",
     "Distribution": "distributions.distribution",
     "InputError": "core.errors",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
+    "bayes_risk": "api.risk",
+    "bounds": "theory.bounds",
+    "contraction": "api.risk",
+    "distance": "api.distances",
+    "empirical": "api.distances",
     "example_table": "data.example",
+    "learn": "api.learn",
     "load": "inference.saved",
+    "masses": "api.distances",
+    "pairwise": "api.distances",
+    "priors": "theory.priors",
+    "rejection_sample": "api.risk",
+    "sampler_risk": "api.risk",
 }
 
 __all__ = sorted(_HOMES)

@@ -21,6 +21,7 @@ from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.inference import saved
 from sparseprior.inference.model import Model
+from sparseprior.inference.rules import Rule
 
 if TYPE_CHECKING:
     from sparseprior.inference.prior import Prior
@@ -86,8 +87,13 @@ class Posterior(Plottable):
         )
 
     def estimate(self, rule: str = "mean", *, rng: Seed = None, **options: Any) -> Distribution:
-        """Each group's distribution."""
-        make = partial(_mean, self.prior.model, self.counted.tally)
+        """Each group's distribution, by the rule "mean", "medoid" or "ball" (Theorem 5.2).
+
+        The last two choose among `candidates=512` draws of the posterior, by `metric="tv"`. The
+        ball has `radius=`, by default sqrt(k log n / n) with the prior's dimension or your `k=`.
+        """
+        seed = None if rule == "mean" else int(np.random.default_rng(rng).integers(2**63))
+        make = partial(_apply, Rule.of(self.prior.model, rule, **options), self.counted.tally, seed)
         return Distribution(make, self._blocks, single=self.single)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -142,8 +148,8 @@ class Posterior(Plottable):
         return result[0] if self.single else result
 
 
-def _mean(model: Model, tally: Tally, block: slice) -> Batch:
-    return model.mean(tally.take(block))
+def _apply(rule: Rule, tally: Tally, seed: Seed, block: slice) -> Batch:
+    return rule.apply(tally.take(block), seed)
 
 
 def _summed(model: Model, size: int, *placed: tuple[Tally, Array]) -> Tally:

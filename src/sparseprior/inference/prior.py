@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
 
 from sparseprior.core.plotting import Plottable
-from sparseprior.core.types import Kind
+from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
-from sparseprior.inference import saved
+from sparseprior.inference import finite, ratios, saved
+from sparseprior.inference.mixture import Mixture
 from sparseprior.inference.model import Model
 from sparseprior.inference.posterior import Posterior
+from sparseprior.inference.reweight import reweight
+
+
+class Reweighted(NamedTuple):
+    """The `gap` is the certificate: no weights have a mean log-likelihood higher by more."""
+
+    prior: Prior
+    weights: Array
+    log_likelihood: float  # the mean over groups
+    gap: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +40,21 @@ class Prior(Plottable):
     training_groups: int = 0
     training_rows: int = 0
     left_out: int = 0
+
+    @classmethod
+    def from_masses(cls, matrix: ArrayLike, weights: ArrayLike | None = None) -> Prior:
+        """Atoms over the categories 0, 1, ..., one in each row. Rows and weights are normalised."""
+        return cls(finite.of_masses(matrix, weights))
+
+    @classmethod
+    def from_distributions(cls, distributions: Any, weights: ArrayLike | None = None) -> Prior:
+        """Atoms from a list of distributions, SciPy's or ours, or from a batch of ours."""
+        return cls(finite.of_distributions(distributions, weights))
+
+    @classmethod
+    def mixture(cls, priors: Iterable[Prior], weights: ArrayLike | None = None) -> Prior:
+        """Each group comes from one of these priors, which must be exact and of one kind."""
+        return cls(Mixture.of([prior.model for prior in priors], weights))
 
     @property
     def kind(self) -> Kind:
@@ -46,6 +75,27 @@ class Prior(Plottable):
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
         """The distribution of a group with no rows yet; see `Posterior.estimate`."""
         return Posterior(self, Rows(Tally.empty(), None)).estimate(rule, **options)
+
+    def reweight(
+        self,
+        values: Any,
+        groups: Any,
+        *,
+        data: Any = None,
+        counts: Any = None,
+        tolerance: float = 1e-8,
+    ) -> Reweighted:
+        """The weights of the atoms, or of a mixture's priors, that make these groups likeliest."""
+        rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
+        rows.warn_if_incomplete()
+        best = reweight(self.model, rows.tally, tolerance)
+        return Reweighted(replace(self, model=self.model.with_weights(best.weights)), *best)
+
+    def likelihood_ratio(
+        self, n: int, *, k: float | None = None, rng: Seed = None
+    ) -> ratios.LikelihoodRatio:
+        """Check the conditions of Theorem 5.2 and Corollary 5.2.1 for groups of n rows."""
+        return ratios.likelihood_ratio(self.model, n, k, rng)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `sparseprior.load` reads back."""

@@ -21,7 +21,16 @@ VERSION = 1
 # The only classes that a file may hold, each with its module, which is imported when needed.
 _CLASSES = {
     "Atoms": "inference.atoms",
+    "Dirichlet": "theory.dirichlet",
+    "Finite": "inference.finite",
+    "FiniteMasses": "inference.finite",
+    "Fractal": "theory.fractal",
+    "GaussianLocation": "theory.location",
+    "Hypercube": "theory.signs",
     "Masses": "distributions.masses",
+    "Mixture": "inference.mixture",
+    "Normal": "distributions.normal",
+    "Perturbation": "theory.signs",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
     "Rows": "data.rows",
