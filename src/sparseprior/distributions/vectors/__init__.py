@@ -1,0 +1,1 @@
+"""Laws of several columns: mixtures of Gaussians, seen through a monotone map of each column."""

@@ -1,0 +1,144 @@
+"""Three ways to a group's law: a shared shape, a shared dictionary, and its own rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.vectors.gaussians import Gaussians
+from sparseprior.distributions.vectors.mixtures import Mixtures
+from sparseprior.inference.atoms import Atoms, CellCounts, normalise, pick
+from sparseprior.inference.vectors.frames import Frames, root
+from sparseprior.inference.vectors.scores import Scores, totals
+
+_BANDWIDTH = 1.3  # times rows ** (-1/3), the rate that suits a cdf
+_HALVINGS = 5  # the bootstrap weighs 2 ** this many random parts of a group's rows
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A mixture of Gaussians within the basis."""
+
+    weights: Array  # (parts,)
+    means: Array  # (parts, rank)
+    roots: Array  # (parts, rank, rank), lower triangular
+
+    def __post_init__(self) -> None:
+        parts, rank = self.means.shape
+        if self.weights.shape != (parts,) or self.roots.shape != (parts, rank, rank) or not parts:
+            raise ValueError(f"The weights or the roots do not fit {self.means.shape} means.")
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def log_joint(self, points: Array) -> Array:
+        """log(weight * density) up to a constant, (points, parts)."""
+        inverse = np.linalg.inv(self.roots)
+        whitened = inverse.reshape(-1, points.shape[1]) @ points.T
+        whitened -= (inverse @ self.means[:, :, None]).reshape(-1, 1)
+        squares = np.square(whitened, out=whitened).reshape(*self.means.shape, -1).sum(axis=1)
+        volumes = np.log(self.roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return np.asarray(np.log(self.weights) - volumes - squares.T / 2)
+
+    def placed(self, frames: Frames, basis: Array) -> Mixtures:
+        """This shape, which has mean 0 and covariance I, moved into each frame."""
+        (groups, columns), rank = frames.mean.shape, basis.shape[1]
+        roots, stretch = root(frames.core), frames.stretch(basis)
+        centres = frames.mean[:, None] + stretch[:, None] * (self.means @ roots.mT @ basis.T)
+        gaussians = Gaussians.single(
+            basis,
+            np.repeat(stretch, len(self), axis=0),
+            (roots[:, None] @ self.roots).reshape(-1, rank, rank),
+            centres.reshape(-1, columns),
+        )
+        pieces = np.arange(len(gaussians)).reshape(groups, len(self))
+        return Mixtures(gaussians, pieces, np.tile(self.weights, (groups, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """Gaussians that all groups share, each group with weights of its own."""
+
+    shape: Shape
+    atoms: Atoms  # over the parts of the shape
+
+    def __post_init__(self) -> None:
+        if self.atoms.masses.shape[1] != len(self.shape):
+            raise ValueError(f"The atoms are not over the {len(self.shape)} parts of the shape.")
+
+    def posterior(self, scores: Scores, basis: Array) -> Array:
+        """(groups, atoms)"""
+        counts = soft_counts(self.shape, scores, basis)
+        groups, parts = counts.shape
+        dense = np.arange(groups + 1) * parts, np.tile(np.arange(parts), groups), counts.ravel()
+        return normalise(self.atoms.log_joint(CellCounts(*dense)))[0]
+
+    def mean(self, posterior: Array, basis: Array) -> Mixtures:
+        return self._weighted(posterior @ self.atoms.masses, basis)
+
+    def draw(self, posterior: Array, basis: Array, size: int, rng: np.random.Generator) -> Mixtures:
+        chosen = rng.permuted(pick(posterior, size, rng), axis=1)
+        return self._weighted(self.atoms.masses[chosen.ravel()], basis)
+
+    def _weighted(self, masses: Array, basis: Array) -> Mixtures:
+        shape, shares = self.shape, masses / masses.sum(axis=1, keepdims=True, dtype=np.float64)
+        stretch = np.ones((len(shape), len(basis)))
+        gaussians = Gaussians.single(basis, stretch, shape.roots, shape.means @ basis.T)
+        return Mixtures(gaussians, np.tile(np.arange(len(shape)), (len(masses), 1)), shares)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnRows:
+    """A kernel at each row. The rows are drawn in, so that the kernels add no variance, and moved
+    to the frame's mean, which is better known than their own.
+    """
+
+    scores: Scores
+    frames: Frames
+    basis: Array
+
+    def mean(self) -> Mixtures:
+        groups = np.arange(len(self.frames.mean))
+        kernels = self._kernels(self._centres, groups)
+        return Mixtures(kernels, groups[:, None], np.ones((len(groups), 1)))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Mixtures:
+        """A Bayesian bootstrap over random parts, so that a draw costs the same at any size."""
+        parts, groups, count = self._centres, len(self._centres), 2**_HALVINGS
+        for _ in range(_HALVINGS):
+            parts = Tally.concatenate(list(parts.split(parts.rows.astype(np.int64) // 2, rng)))
+        pieces = np.arange(len(parts)).reshape(count, groups).T
+        rows = parts.rows[pieces]
+        concentration = rows / np.maximum(rows.mean(axis=1, keepdims=True), 1)
+        shares = rng.gamma(np.repeat(concentration, size, axis=0))
+        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        kernels = self._kernels(parts, np.tile(np.arange(groups), count))
+        return Mixtures(kernels, np.repeat(pieces, size, axis=0), shares)
+
+    @cached_property
+    def _bandwidth(self) -> Array:
+        rows = np.maximum(self.scores.tally.rows, 1)
+        return np.asarray(np.minimum(_BANDWIDTH * rows ** (-1 / 3), 1)[:, None])
+
+    @cached_property
+    def _centres(self) -> Tally:
+        tally = self.scores.tally
+        pull = np.sqrt(1 - self._bandwidth**2)[tally.group]
+        centres = self.frames.mean[tally.group] + pull * self.scores.residuals
+        return Tally(tally.offsets, centres, tally.counts, tally.depth)
+
+    def _kernels(self, centres: Tally, group: Array) -> Gaussians:
+        stretch, roots = self._bandwidth * self.frames.stretch(self.basis), root(self.frames.core)
+        weights = centres.counts / centres.rows[centres.group]
+        return Gaussians(
+            self.basis, stretch[group], roots[group], centres.offsets, centres.values, weights
+        )
+
+
+def soft_counts(shape: Shape, scores: Scores, basis: Array) -> Array:
+    """(groups, parts): how many of each group's rows each part accounts for."""
+    return totals(scores.trusted, normalise(shape.log_joint(scores.tally.values @ basis))[0])

@@ -1,0 +1,159 @@
+"""The learned prior for several numeric columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.errors import InputError
+from sparseprior.core.types import Array, Kind
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.vectors.joint import Vectors
+from sparseprior.distributions.vectors.mixtures import Mixtures
+from sparseprior.distributions.vectors.recording import Recording
+from sparseprior.inference.atoms import pick
+from sparseprior.inference.model import Model
+from sparseprior.inference.schedule import Gate
+from sparseprior.inference.vectors.experts import Dictionary, OwnRows, Shape
+from sparseprior.inference.vectors.frames import Beliefs, FramePrior, Frames
+from sparseprior.inference.vectors.misfit import misfit
+from sparseprior.inference.vectors.scores import Columns, Scores
+
+_ROWS_THAT_SUFFICE = 2_000  # past this, a group's own rows take over whatever the fit
+_NUMBERS_PER_BLOCK = 2**15
+
+
+class Opinions(NamedTuple):
+    """What the shape, the dictionary and the groups' own rows say, in that order."""
+
+    answers: list[Mixtures]
+    log_evidence: Array  # (groups, 3)
+    beliefs: Beliefs
+    atom_weights: Array  # (groups, atoms of the dictionary)
+    own: OwnRows
+
+
+@dataclass(frozen=True, eq=False)
+class Experts:
+    frames: FramePrior
+    shape: Shape
+    dictionary: Dictionary
+
+    def __post_init__(self) -> None:
+        ranks = {shape.means.shape[1] for shape in (self.shape, self.dictionary.shape)}
+        if ranks != {self.frames.basis.shape[1]}:
+            raise ValueError("The shapes do not fit the basis.")
+
+    def consult(self, scores: Scores) -> Opinions:
+        basis, rows = self.frames.basis, scores.tally.rows
+        beliefs = self.frames.condition(scores.moments(basis))
+        frames = beliefs.predictive(basis)
+        atom_weights = self.dictionary.posterior(scores, basis)
+        shared = [self.shape.placed(frames, basis), self.dictionary.mean(atom_weights, basis)]
+        own = OwnRows(scores, frames, basis)
+        of_own = np.where(rows > 0, np.log1p((rows / _ROWS_THAT_SUFFICE) ** 2), -np.inf)
+        log_evidence = np.column_stack([-misfit(shared, scores, frames) / 2, of_own])
+        return Opinions([*shared, own.mean()], log_evidence, beliefs, atom_weights, own)
+
+
+class Directions(NamedTuple):
+    """The directions in which the groups' means differ, the strongest first."""
+
+    loadings: Array  # (directions, columns): unit vectors on the standardised scores
+    spread: Array  # (directions,): the sd of the means, in sds of one column within a group
+
+
+@dataclass(frozen=True, eq=False)
+class VectorModel(Model):
+    columns: Columns
+    experts: Experts
+    gate: Gate
+    names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        columns = len(self.columns)
+        if len(self._basis) != columns or len(self.names) not in (0, columns):
+            raise ValueError(f"The basis or the names do not fit {columns} columns.")
+        if self.gate.experts != 3:
+            raise ValueError(f"A gate for {self.gate.experts} experts does not fit three.")
+
+    @property
+    def kind(self) -> Kind:
+        return "vector"
+
+    @property
+    def block_size(self) -> int:
+        columns, rank = self._basis.shape
+        return int(np.clip(_NUMBERS_PER_BLOCK // (columns + rank**2), 8, 256))
+
+    def describe(self) -> str:
+        count = len(self.directions().spread)
+        plural = "" if count == 1 else "s"
+        return f"{len(self.columns):,} columns whose means differ in {count} direction{plural}"
+
+    def directions(self) -> Directions:
+        """Those with at least a fiftieth of the variance of the first, and of a column's."""
+        frames = self.experts.frames
+        between = frames.blur + frames.means.T @ frames.means / len(frames.means)
+        turn, variances, _ = np.linalg.svd(between, hermitian=True)
+        kept = variances > max(variances[0], 1) / 50
+        loadings = (self._basis @ turn[:, kept]).T
+        largest = loadings[np.arange(len(loadings)), np.abs(loadings).argmax(axis=1)]
+        return Directions(loadings * np.sign(largest)[:, None], np.sqrt(variances[kept]))
+
+    def admit(self, tally: Tally) -> Tally:
+        columns, given = len(self.columns), tally.values.shape[1:]
+        if not len(tally.values):
+            return replace(tally, values=np.zeros((0, columns)))
+        if given != (columns,):
+            names = f" ({', '.join(self.names)})" if 0 < len(self.names) <= 8 else ""
+            raise InputError(
+                f"This prior is for rows of {columns:,} columns{names}, but these have "
+                f"{given[0] if given else 1:,}. Pass values of shape (rows, {columns})."
+            )
+        return tally
+
+    def mean(self, tally: Tally) -> Vectors:
+        opinions, shares, recording = self._consult(tally)
+        return self._recorded(Mixtures.blended(opinions.answers, shares), recording, 1)
+
+    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Vectors:
+        """Each draw is one expert's, so the draws also show where the experts disagree."""
+        opinions, shares, recording = self._consult(tally)
+        expert = rng.permuted(pick(shares, size, rng), axis=1).ravel()
+        shaped = expert == 0
+        # One frame is drawn even if none is needed, for the other members to point at.
+        group = np.append(np.flatnonzero(shaped) // size, 0)
+        frames = opinions.beliefs.draw(self._basis, group, rng)
+        draws = [
+            self.experts.shape.placed(frames, self._basis).take(shaped.cumsum() - 1),
+            self.experts.dictionary.draw(opinions.atom_weights, self._basis, size, rng),
+            opinions.own.draw(size, rng),
+        ]
+        return self._recorded(Mixtures.blended(draws, np.eye(3)[expert]), recording, size)
+
+    def centres(self, size: int, rng: np.random.Generator) -> tuple[Vectors, Array]:
+        """The shape, moved along the directions in which groups differ and in no other way."""
+        opinions, _, recording = self._consult(Tally.empty())
+        loadings, spread = self.directions()
+        usual = opinions.beliefs.expected
+        means = usual.mean + rng.standard_normal((size, len(spread))) * spread @ loadings
+        frames = Frames(means, usual.variances.repeat(size, 0), usual.core.repeat(size, 0))
+        mixtures = self.experts.shape.placed(frames, self._basis)
+        return self._recorded(mixtures, recording, size), np.full(size, 1 / size)
+
+    @property
+    def _basis(self) -> Array:
+        return self.experts.frames.basis
+
+    def _consult(self, tally: Tally) -> tuple[Opinions, Array, Recording]:
+        tally = self.admit(tally)
+        recording = self.columns.recordings(tally)
+        opinions = self.experts.consult(self.columns.scored(tally, recording))
+        return opinions, self.gate(tally.rows, opinions.log_evidence), recording
+
+    def _recorded(self, mixtures: Mixtures, recording: Recording, per_group: int) -> Vectors:
+        group = np.arange(len(mixtures)) // per_group
+        return Vectors(mixtures, self.columns.warp, recording, group, self.names)

@@ -1,0 +1,128 @@
+"""Each column's step and bounds, and the warp that makes it most nearly normal within groups."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.vectors.recording import Recording
+from sparseprior.distributions.vectors.warp import Warp
+from sparseprior.inference.vectors.scores import Columns, cells, totals
+from sparseprior.learning.rounding import find_step
+
+_WILD_SHARE = 0.001  # of the rows, at each end
+_PILE_SHARE, _LEAST_PILE = 0.03, 5  # a pile of rows on the least or greatest value is a bound
+_MOST_ROWS, _LEAST_ROWS, _MOST_NUMBERS = 24_000, 2_000, 1_000_000  # to fit the warps
+_MOST_ROWS_PER_GROUP = 100
+_MOST_SEGMENTS = 28
+_STIFFNESS = 2.0
+_VARIANCE_ROWS = 4.0  # how firmly a group's variance is held to the usual one
+_LEAST_VARIANCE = 1e-10  # within groups, as a share of that of the pool
+
+
+def tamed(tally: Tally) -> tuple[Tally, Array]:
+    """The rows with wild values pulled in to the edge of the rest, and the (2, columns) fences."""
+    ordered = np.sort(tally.values, axis=0)
+    spare = min(1 + int(_WILD_SHARE * len(ordered)), len(ordered) // 8)
+    low, high = ordered[spare], ordered[-1 - spare]
+    fences = np.array([low - 2 * (high - low), high + 2 * (high - low)])
+    values = np.where(tally.values < fences[0], low, tally.values)
+    return Tally.of(
+        tally.group, np.where(values > fences[1], high, values), tally.counts, len(tally)
+    ), fences
+
+
+def fit_columns(tally: Tally, fences: Array, rng: np.random.Generator) -> Columns:
+    """The scores have mean 0, and variance 1 within groups."""
+    rules = np.array([_rule(column, tally.counts) for column in tally.values.T]).T.copy()
+    recording, pad = Recording(*rules[:4]), rules[4]
+    few = _few(tally, rng)
+    group = few.group.repeat(few.counts.astype(np.int64))
+    start, width = cells(few.values.repeat(few.counts.astype(np.int64), axis=0), recording, pad)
+    # All columns share their jitter, so that a repeated column gets the same warp.
+    spread = start + width * rng.random((len(start), 1))
+    warp = Warp.of([_warp(column, group) for column in spread.T.copy()])
+    columns = Columns(warp, recording, pad, fences)
+
+    scores = columns.scored(tally, recording)
+    rows = np.maximum(tally.rows, 1)[:, None]
+    squares = totals(tally, scores.residuals**2) + totals(tally, scores.blur) * (1 - 1 / rows)
+    within = squares.sum(axis=0) / (rows - 1).sum()
+    centre = np.average(scores.mean, axis=0, weights=tally.rows)
+    least = _LEAST_VARIANCE * np.maximum(scores.mean.var(axis=0), 1)
+    return replace(columns, warp=warp.standardised(centre, np.sqrt(np.maximum(within, least))))
+
+
+def _rule(values: Array, counts: Array) -> tuple[float, float, float, float, float]:
+    """The step, the origin, the bounds, and the pad past a bound."""
+    least, most = values.min(), values.max()
+    if least == most:
+        return 0.0, 0.0, least, most, abs(least) or 1.0
+    step, origin = find_step(values)
+    enough = max(_PILE_SHARE * counts.sum(), _LEAST_PILE)
+    piled_low, piled_high = (counts[values == end].sum() >= enough for end in (least, most))
+    floor = -np.inf if least < 0 else min(origin % step, least) if step else 0.0
+    pad = values.std() if (piled_low or piled_high) and not step else 0.0
+    return step, origin, least if piled_low else floor, most if piled_high else np.inf, pad
+
+
+def _few(tally: Tally, rng: np.random.Generator) -> Tally:
+    """Enough rows to fit the warps, from as many groups as can give several."""
+    budget = int(np.clip(_MOST_NUMBERS // tally.values.shape[1], _LEAST_ROWS, _MOST_ROWS))
+    chosen = rng.permutation(np.flatnonzero(tally.rows > 1))[: budget // 10]
+    return tally.take(chosen).split(min(budget // len(chosen), _MOST_ROWS_PER_GROUP), rng)[0]
+
+
+def _warp(values: Array, group: Array) -> tuple[Array, Array]:
+    """Knots and scores. The column stays straight unless bending it is well worth the knots."""
+    rows = np.bincount(group)
+    size = np.ptp(values) or abs(values[0]) or 1.0
+    residuals = (values - (np.bincount(group, values) / rows)[group]) / size
+    deviation = size * np.sqrt(residuals @ residuals / (rows - 1).sum())
+    straight = values.min() + np.array([0, size]), np.array([0.0, 1.0])
+    reach = -ndtri(min(3 / len(values), 0.25))
+    segments = int(np.clip(len(values) ** (1 / 3), 3, _MOST_SEGMENTS))
+    knots = np.unique(np.quantile(values, ndtr(np.linspace(-reach, reach, segments + 1))))
+    if len(knots) < 3 or deviation < 1e-6 * size:
+        return straight
+    slopes, gain = _best_slopes(values / deviation, knots / deviation, group)
+    if gain < len(slopes):
+        return straight
+    return knots, np.append(0, np.cumsum(slopes * np.diff(knots) / deviation))
+
+
+def _best_slopes(values: Array, knots: Array, group: Array) -> tuple[Array, float]:
+    """The slopes under which normal groups are likeliest, and the log likelihood that they gain."""
+    from scipy.optimize import minimize, minimize_scalar
+
+    widths, rows = np.diff(knots), np.bincount(group)
+    segment = knots[1:-1].searchsorted(values, side="right")
+    along = values - knots[segment]
+    # A group's mean takes up one of its rows.
+    counts = np.bincount(segment, (1 - 1 / rows)[group], len(widths))
+    unit = 1 / np.sqrt(counts + 2 * _STIFFNESS)
+    power = rows - 1 + _VARIANCE_ROWS
+
+    def loss(point: Array) -> tuple[float, Array]:
+        log_slopes = unit * point
+        slopes, bends = np.exp(log_slopes), np.diff(log_slopes)
+        scores = (np.cumsum(slopes * widths) - slopes * widths)[segment] + slopes[segment] * along
+        residuals = scores - (np.bincount(group, scores) / rows)[group]
+        squares = _VARIANCE_ROWS + np.bincount(group, residuals**2)
+        pull = (power / squares)[group] * residuals
+        beyond = -np.cumsum(np.bincount(segment, pull, len(widths)))
+        gradient = slopes * (np.bincount(segment, pull * along, len(widths)) + widths * beyond)
+        gradient -= counts + _STIFFNESS * np.diff(bends, prepend=0, append=0)
+        value = (power @ np.log(squares) + _STIFFNESS * bends @ bends) / 2 - counts @ log_slopes
+        return value, unit * gradient
+
+    start = (
+        minimize_scalar(lambda level: loss(level / unit)[0], bracket=(0, 0.1), tol=1e-3).x / unit
+    )
+    limits = np.column_stack([-14 / unit, 14 / unit])
+    options = {"ftol": 1e-12, "gtol": 1e-3, "maxiter": 100}
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
+    slopes = np.exp(unit * best.x)
+    return slopes, loss(start)[0] - best.fun

@@ -1,0 +1,121 @@
+"""The steps of learning, in order: columns, directions, frames, shapes, and the experts' shares."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from sparseprior.core.progress import ticker
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.inference.vectors.experts import soft_counts
+from sparseprior.inference.vectors.frames import FramePrior, root
+from sparseprior.inference.vectors.model import Experts, VectorModel
+from sparseprior.inference.vectors.scores import Columns, Scores, totals
+from sparseprior.learning import stacking
+from sparseprior.learning.vectors.columns import fit_columns, tamed
+from sparseprior.learning.vectors.directions import find_basis
+from sparseprior.learning.vectors.frames import Firmness, FrameFit, Trial, choose_firmness
+from sparseprior.learning.vectors.shapes import fit_dictionary, fit_mixture, standardised
+
+_MOST_NUMBERS = 20_000_000
+_MOST_HIDDEN = 100
+_MOST_SHAPE_PARTS, _MOST_DICTIONARY_PARTS = 8, 32
+_VIEWS = 12
+_CUTS = ndtri([0.01, 0.07, 0.2, 0.35, 0.5, 0.65, 0.8, 0.93, 0.99])[:, None]
+_BELIEF_IN_EXPERTS = np.array([4.0, 1.0, 1.0])
+
+
+class _Fold(NamedTuple):
+    training: Scores
+    trial: Trial
+    shown: Scores
+    hidden: Scores
+
+
+def learn_vectors(tally: Tally, names: tuple[str, ...], rng: np.random.Generator) -> VectorModel:
+    """The prior of these groups, whose rows have two or more columns."""
+    tick = ticker("Learning", 4)
+    tally, fences = tamed(_usable(tally, rng))
+    columns = fit_columns(tally, fences, rng)
+    tick()
+    scale, basis = find_basis(_scored(columns, tally))
+    columns = replace(columns, warp=columns.warp.standardised(np.zeros(len(scale)), scale))
+    scores = _scored(columns, tally)
+    folds = [_fold(columns, basis, tally, *split, rng) for split in stacking.folds(tally, rng)]
+    tick()
+    firmness = choose_firmness([fold.trial for fold in folds])
+    tick()
+    experts = _fit_experts(scores, FrameFit(scores.moments(basis), basis).prior(firmness), rng)
+    record = stacking.Record.joined([_record(fold, firmness, rng) for fold in folds])
+    gate = stacking.fit_gate(record, 1.0, _BELIEF_IN_EXPERTS)
+    tick()
+    return VectorModel(columns, experts, gate, names if len(names) == len(columns) else ())
+
+
+def _usable(tally: Tally, rng: np.random.Generator) -> Tally:
+    """Two or more groups with several rows each, and no more numbers than are worth their time."""
+    tally = tally.take(np.flatnonzero(tally.rows))
+    if (tally.rows > 1).sum() < 2:
+        # Nothing tells the spread within groups from that between them, so the rows are pooled.
+        pool = Tally.of(np.zeros_like(tally.group), tally.values, tally.counts, 1)
+        return pool.take(np.zeros(2, np.int64))
+    most = max(_MOST_NUMBERS // (len(tally) * tally.values.shape[1]), 4)
+    return tally.split(most, rng)[0] if tally.values.size > _MOST_NUMBERS else tally
+
+
+def _scored(columns: Columns, tally: Tally) -> Scores:
+    return columns.scored(tally, columns.recording)
+
+
+def _fold(
+    columns: Columns, basis: Array, tally: Tally, kept: Array, out: Array, rng: np.random.Generator
+) -> _Fold:
+    budget = int(np.clip(30_000 // (len(basis) + 8 * basis.shape[1] ** 2), 20, 80))
+    episodes = stacking.episodes(tally.take(out), stacking.episode_sizes(tally), budget, rng)
+    training, shown = _scored(columns, tally.take(kept)), _scored(columns, episodes.shown)
+    hidden = _scored(columns, episodes.hidden.split(_MOST_HIDDEN, rng)[0])
+    fit = FrameFit(training.moments(basis), basis)
+    return _Fold(training, Trial(fit, shown.moments(basis), hidden.moments(basis)), shown, hidden)
+
+
+def _fit_experts(scores: Scores, prior: FramePrior, rng: np.random.Generator) -> Experts:
+    basis, tally, points = prior.basis, scores.tally, scores.jittered(rng)
+    frames = prior.condition(scores.moments(basis)).expected
+    inside = ((points - frames.mean[tally.group]) / frames.stretch(basis)[tally.group]) @ basis
+    whiten = np.linalg.inv(root(frames.core))
+    parts = np.split(inside, tally.offsets[1:-1])
+    residuals = np.vstack([part @ matrix.T for part, matrix in zip(parts, whiten, strict=True)])
+    shape = standardised(fit_mixture(residuals, tally.counts, _MOST_SHAPE_PARTS, rng))
+    pool = fit_mixture(points @ basis, tally.counts, _MOST_DICTIONARY_PARTS, rng)
+    return Experts(prior, shape, fit_dictionary(pool, soft_counts(pool, scores, basis), rng))
+
+
+def _record(fold: _Fold, firmness: Firmness, rng: np.random.Generator) -> stacking.Record:
+    """How the experts, fitted without the fold, predict its hidden rows along some views.
+
+    The joint density would be a poor judge: in many columns it always prefers the smoothest.
+    """
+    basis = fold.trial.fit.basis
+    opinions = _fit_experts(fold.training, fold.trial.fit.prior(firmness), rng).consult(fold.shown)
+    hidden, frames = fold.hidden.tally, opinions.own.frames
+    points, covariances = fold.hidden.jittered(rng), frames.covariance_within(basis)
+    chances, weights = [], []
+    for view in _views(basis, rng):
+        inside = view @ basis
+        variance = inside @ covariances @ inside + frames.variances @ (view - basis @ inside) ** 2
+        cuts = frames.mean @ view + np.sqrt(variance) * _CUTS
+        cdfs = np.stack([answer.along(view).cdf(cuts).T for answer in opinions.answers], axis=2)
+        chances.append(np.diff(cdfs, axis=1, prepend=0, append=1).clip(min=0))
+        cell = (points @ view > cuts[:, hidden.group]).sum(axis=0)
+        weights.append(totals(hidden, np.eye(len(_CUTS) + 1)[cell]) / _VIEWS)
+    rows = fold.shown.tally.rows
+    return stacking.Record(rows, opinions.log_evidence, np.hstack(chances), np.hstack(weights))
+
+
+def _views(basis: Array, rng: np.random.Generator) -> Array:
+    """(views, columns): some single columns, and random directions within the basis."""
+    columns, rank = basis.shape
+    single = np.eye(columns)[rng.permutation(columns)[: _VIEWS // 3]]
+    return np.vstack([single, rng.standard_normal((_VIEWS - len(single), rank)) @ basis.T])
