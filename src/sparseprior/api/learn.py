@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sparseprior.api import partitions
 from sparseprior.core.types import Kind, Seed
 from sparseprior.data.rows import gather
 from sparseprior.inference.prior import Prior
@@ -27,7 +28,7 @@ def learn(
         Arrays of shape (n,) or (n, columns), or names of columns in `data`. Several group columns
         give tuples as labels. Rows with a missing value or group are left out and counted.
     data
-        A pandas, Polars or Arrow table.
+        A pandas, Polars or Arrow table, or a Dask data frame.
     counts
         How often each row occurs.
     support
@@ -40,6 +41,9 @@ def learn(
     rng
         A seed or a NumPy generator.
     """
+    if partitions.is_partitioned(data):
+        columns = {"values": values, "groups": groups, "counts": counts}
+        return partitions.learn(data, columns, kind=kind, support=support, step=step, rng=rng)
     rows = gather(values, groups, data=data, counts=counts, kind=kind)
     prior = fit_prior(rows, kind=kind, support=support, step=step, rng=rng)
     rows.warn_if_incomplete()

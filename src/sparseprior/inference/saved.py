@@ -21,19 +21,26 @@ VERSION = 1
 # The only classes that a file may hold, each with its module, which is imported when needed.
 _CLASSES = {
     "Atoms": "inference.atoms",
+    "Cells": "inference.cells",
     "Dirichlet": "theory.dirichlet",
+    "Families": "inference.numeric",
     "Finite": "inference.finite",
     "FiniteMasses": "inference.finite",
     "Fractal": "theory.fractal",
+    "Gate": "inference.schedule",
     "GaussianLocation": "theory.location",
     "Hypercube": "theory.signs",
+    "LocationScale": "inference.location_scale",
     "Masses": "distributions.masses",
     "Mixture": "inference.mixture",
     "Normal": "distributions.normal",
+    "NumericModel": "inference.numeric",
     "Perturbation": "theory.signs",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
     "Rows": "data.rows",
+    "Scale": "inference.cells",
+    "Schedule": "inference.schedule",
     "Tally": "data.tally",
 }
 

@@ -1,0 +1,103 @@
+"""The two passes of `streaming`, over the partitions of a Dask data frame."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sparseprior.api.streaming import prior_from
+from sparseprior.core.errors import InputError
+from sparseprior.core.threads import blocks
+from sparseprior.core.types import Kind, Seed
+from sparseprior.data.excerpt import Excerpt, combined
+from sparseprior.data.pooling import pooled
+from sparseprior.data.rows import Rows, gather
+from sparseprior.inference.posterior import Posterior
+from sparseprior.inference.prior import Prior
+from sparseprior.learning.fit import Support
+
+Columns = dict[str, Any]  # the names given as values, groups and counts
+
+_FAN_IN = 8
+
+
+def is_partitioned(data: object) -> bool:
+    return type(data).__module__.partition(".")[0] == "dask"
+
+
+def learn(
+    data: Any,
+    columns: Columns,
+    *,
+    kind: Kind | None,
+    support: Support | None,
+    step: float | None,
+    rng: Seed,
+) -> Prior:
+    seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**63))
+    count = partial(_excerpt, columns=columns, kind=kind)
+    excerpt = _reduced(narrowed(data, columns), count, partial(combined, seed=seed))
+    excerpt.rows.warn_if_incomplete()
+    return prior_from(excerpt, kind=kind, support=support, step=step, seed=seed)
+
+
+def update(
+    prior: Prior, values: Any, groups: Any = None, *, data: Any, counts: Any = None
+) -> Posterior:
+    """`prior.update` for columns of a Dask data frame. Only each group's counts travel back."""
+    columns = {"values": values, "groups": groups, "counts": counts}
+    rows = _reduced(narrowed(data, columns), partial(admitted, columns=columns), _pooled, prior)
+    rows.warn_if_incomplete()
+    return Posterior(prior, rows)
+
+
+def narrowed(data: Any, columns: Columns) -> Any:
+    """The frame cut to the named columns, so that no others are read."""
+    if not is_partitioned(data):
+        raise InputError(f"data= takes a Dask data frame here, not {type(data).__name__}.")
+    listed = (each if isinstance(each, list | tuple) else [each] for each in columns.values())
+    names = [name for each in listed for name in each if name is not None]
+    for name in names:
+        if not isinstance(name, str | int):
+            raise InputError("With a Dask data frame, pass the names of its columns.")
+        if name not in data.columns:
+            raise InputError(f"There is no column {name!r}; the columns are {list(data.columns)}.")
+    return data[list(dict.fromkeys(names))]
+
+
+def admitted(partition: Any, prior: Prior, columns: Columns) -> Rows:
+    return prior.condition(gather(data=partition, kind=prior.kind, **columns)).counted
+
+
+def _excerpt(partition: Any, columns: Columns, kind: Kind | None) -> Excerpt:
+    return Excerpt.of(gather(data=partition, kind=kind, **columns))
+
+
+def _pooled(parts: list[Rows], prior: Prior) -> Rows:
+    return pooled(list(parts), prior.model.admit)
+
+
+def _reduced(
+    data: Any, count: Callable[..., Any], combine: Callable[..., Any], *shared: object
+) -> Any:
+    """`count` each partition and `combine` in a tree. Tasks are pure, so any may be run again."""
+    from dask import delayed
+
+    sent = [sent_once(each) for each in shared]
+    level = [delayed(count)(partition, *sent) for partition in data.to_delayed()]
+    while True:
+        level = [delayed(combine)(level[block], *sent) for block in blocks(len(level), _FAN_IN)]
+        if len(level) == 1:
+            return level[0].compute()
+
+
+def sent_once(value: object) -> Any:
+    """One node of the graph that tasks refer to, rather than a copy in each."""
+    from dask import delayed
+
+    return delayed(partial(_itself, value))()
+
+
+def _itself(value: object) -> object:
+    return value

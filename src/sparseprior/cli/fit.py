@@ -1,0 +1,31 @@
+import click
+
+from sparseprior.cli.inputs import Inputs, takes_table
+from sparseprior.cli.outputs import Output, check_destinations, writes_table
+from sparseprior.cli.summaries import Questions, asks_questions, save_if_asked, saves_posterior
+
+
+@click.command()
+@takes_table
+@asks_questions
+@writes_table
+@click.option("--save", metavar="FILE", help="Save the prior, which holds no group's rows.")
+@saves_posterior
+def fit(
+    inputs: Inputs,
+    questions: Questions,
+    output: Output,
+    save: str | None,
+    save_posterior: str | None,
+) -> None:
+    """Learn a prior from TABLE and summarise every group.
+
+    TABLE is a CSV, TSV, JSON Lines, Parquet or Excel file, or - for standard input.
+
+    \b
+    sparseprior fit delays.csv --group flight --value delay --above 60 --save delays.prior
+    """
+    check_destinations(inputs.paths, output.out, save, save_posterior)
+    save_if_asked(inputs.prior, save)
+    save_if_asked(inputs.posterior, save_posterior)
+    output.write(questions.answer(inputs))

@@ -1,0 +1,208 @@
+"""From a command's arguments to its prior and its posterior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import click
+import polars as pl
+
+from sparseprior.api import streaming
+from sparseprior.cli.console import say
+from sparseprior.cli.options import Numbers, bundle, names_option
+from sparseprior.core.errors import InputError
+from sparseprior.core.types import Array, Kind
+from sparseprior.data import labels
+from sparseprior.data.excerpt import Excerpt
+from sparseprior.data.files.layout import Layout
+from sparseprior.data.files.table import STANDARD_INPUT, TableFile, rereadable
+from sparseprior.data.rows import Rows
+from sparseprior.inference import saved
+from sparseprior.inference.posterior import Posterior
+from sparseprior.inference.prior import Prior
+
+_MARKS = {"point": ".", "comma": ",", None: None}
+
+
+@dataclass
+class Inputs:
+    """A saved file, a table, or both. Each is read when first needed, and described as it is."""
+
+    saved_path: str | None = None
+    table_path: str | None = None
+    groups: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
+    count: str | None = None
+    wide: bool = False
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    kind: Kind | None = None
+    support: tuple[float, ...] | None = None
+    step: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.support is not None and len(self.support) != 2:
+            raise click.UsageError("--support takes two numbers, such as 0,100 or 0,inf.")
+        if self.saved_path and (self.kind or self.support or self.step is not None):
+            raise click.UsageError("A saved prior has its --kind, --support and --step already.")
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in (self.saved_path, self.table_path) if path is not None]
+
+    @cached_property
+    def prior(self) -> Prior:
+        """The saved one, or else one learned from the table."""
+        if self._saved is not None:
+            return self._saved.prior if isinstance(self._saved, Posterior) else self._saved
+        support = (self.support[0], self.support[1]) if self.support else None
+        prior = streaming.prior_from(
+            self._excerpt, kind=self.table.kind, support=support, step=self.step, seed=self.seed
+        )
+        say(f"Learned a prior: {prior.model.describe()}.")
+        return prior
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The prior conditioned on the saved rows, if any, and on the table's."""
+        if self._saved is None and self._excerpt.whole:
+            return self.prior.condition(self._excerpt.rows)
+        earlier = self._saved if isinstance(self._saved, Posterior) else None
+        if self.table_path is None:
+            if earlier is None:
+                raise click.UsageError(f"{self.saved_path} holds a prior and no rows; add a TABLE.")
+            return earlier
+        added = streaming.condition_on(self.prior, self.table.batches())
+        if self._saved is not None:
+            self._describe(added.counted, added.rows.sum())
+        return added if earlier is None else earlier.merge(added)
+
+    @property
+    def rows(self) -> Rows:
+        """The table's rows, or a sample of them if they are too many to hold."""
+        return streaming.rows_to_learn_from(self._excerpt)
+
+    @cached_property
+    def table(self) -> TableFile:
+        if self.table_path is None:
+            raise click.UsageError("This needs a TABLE.")
+        layout = self._layout()
+        path = click.get_current_context().with_resource(rereadable(self.table_path))
+        name = "standard input" if self.table_path == STANDARD_INPUT else self.table_path
+        if saved.is_saved(path):
+            raise InputError(f"{name} is a saved prior or posterior, where a table is expected.")
+        if self._saved is None:
+            return TableFile(path, name, layout, self.kind)
+        return TableFile(path, name, layout, self.prior.kind, self._label_types(layout))
+
+    @cached_property
+    def _saved(self) -> Prior | Posterior | None:
+        content = None if self.saved_path is None else saved.load(self.saved_path)
+        if isinstance(content, Posterior):  # its tables would come in the library that made it
+            return replace(content, counted=replace(content.counted, backend="polars"))
+        return content
+
+    @cached_property
+    def _excerpt(self) -> Excerpt:
+        excerpt = streaming.excerpt_of(self.table.batches(), self.seed)
+        self._describe(excerpt.rows, excerpt.sizes.sum())
+        return excerpt
+
+    def _describe(self, rows: Rows, size: float) -> None:
+        say(f"Read {int(size):,} rows in {len(rows.tally):,} groups from {self.table.name}.")
+        if self.table.total_row:
+            say(f"Left out row {self.table.total_row:,}, which holds the totals.")
+        if rows.left_out:
+            say(f"Left out {rows.left_out:,} rows with a missing value or group.")
+
+    def _layout(self) -> Layout:
+        """Columns that are not named are those that the saved prior was learned from."""
+        groups, values = self.groups, self.values
+        if self._saved is not None and not self.wide:
+            named = self._saved.counted if isinstance(self._saved, Posterior) else self._saved
+            groups = groups or named.group_names or self.prior.group_names
+            learned = self.prior.value_names or named.value_names
+            values = learned if not values or set(values) == set(learned) else values
+        if not self.wide and not (groups and values):
+            raise click.UsageError(
+                "Name the columns with --group and --value, or pass --wide if each is a group."
+            )
+        mark = _MARKS[self.decimal]
+        return Layout(values, groups, self.count, self.wide, self.sheet, mark, self.encoding)
+
+    def _label_types(self, layout: Layout) -> dict[str, pl.DataType]:
+        types = []
+        if self.prior.kind == "categorical":
+            types += _typed(layout.values or ("value",), self.prior.estimate().categories)
+        if isinstance(self._saved, Posterior):
+            types += _typed(layout.groups or ("group",), self._saved.groups)
+        return dict(types)
+
+
+def _typed(columns: tuple[str, ...], known: Array) -> list[tuple[str, pl.DataType]]:
+    """The type that each column's labels have among the known ones."""
+    if not len(known):
+        return []
+    example = labels.plain(known[:1])[0]
+    parts = example if isinstance(example, tuple) else (example,)
+    if len(parts) != len(columns):
+        raise InputError(f"Saved labels such as {example!r} do not fit the columns {columns}.")
+    return [(name, pl.Series([part]).dtype) for name, part in zip(columns, parts, strict=True)]
+
+
+def _saved_or_table(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:
+    if len(paths) > 2:
+        raise click.UsageError("Give a saved file, a table, or both; not more.")
+    first_is_saved = len(paths) == 2 or saved.is_saved(paths[0])
+    keys = ("saved_path", "table_path") if first_is_saved else ("table_path",)
+    context.params.update(zip(keys, paths, strict=False))
+
+
+_READING = (
+    names_option("--group", "groups", help="The columns that name a row's group."),
+    names_option("--value", "values", help="The column of values; several make a vector."),
+    click.option("--count", metavar="COLUMN", help="The column of how often each row occurs."),
+    click.option("--wide", is_flag=True, help="Each column is a group; --value picks among them."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
+    click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+    click.option("--seed", type=click.IntRange(0), default=0, help="The random seed (0)."),
+)
+_LEARNING = (
+    click.option(
+        "--kind",
+        type=click.Choice(["continuous", "count", "categorical"]),
+        help="What the values are, if not what they look like.",
+    ),
+    click.option("--support", type=Numbers(), metavar="LOW,HIGH", help="The possible range."),
+    click.option("--step", type=float, help="What the values are rounded to."),
+)
+
+# Each decorator gives its command the argument `inputs`.
+takes_table = bundle(
+    "inputs", Inputs, click.argument("table_path", metavar="TABLE"), *_READING, *_LEARNING
+)
+takes_saved = bundle(
+    "inputs",
+    Inputs,
+    click.argument("saved_path", metavar="SAVED"),
+    click.argument("table_path", metavar="[TABLE]", required=False),
+    *_READING,
+)
+takes_saved_or_table = bundle(
+    "inputs",
+    Inputs,
+    click.argument(
+        "paths",
+        metavar="[SAVED] [TABLE]",
+        nargs=-1,
+        required=True,
+        callback=_saved_or_table,
+        expose_value=False,
+    ),
+    *_READING,
+    *_LEARNING,
+)

@@ -1,0 +1,27 @@
+import click
+
+from sparseprior.cli.inputs import Inputs, takes_saved
+from sparseprior.cli.outputs import Output, check_destinations, writes_table
+from sparseprior.cli.summaries import Questions, asks_questions, save_if_asked, saves_posterior
+
+
+@click.command()
+@takes_saved
+@asks_questions
+@writes_table
+@saves_posterior
+def predict(
+    inputs: Inputs, questions: Questions, output: Output, save_posterior: str | None
+) -> None:
+    """Summarise groups without learning again.
+
+    SAVED is a prior, which is applied to the groups of TABLE; or a posterior, to which the rows of
+    TABLE, if there is one, are added. The columns default to those of the saved file.
+
+    \b
+    sparseprior predict delays.prior today.csv --quantiles 0.5,0.9 --above 60
+    sparseprior predict monday.posterior tuesday.csv --save-posterior tuesday.posterior
+    """
+    check_destinations(inputs.paths, output.out, save_posterior)
+    save_if_asked(inputs.posterior, save_posterior)
+    output.write(questions.answer(inputs))

@@ -1,0 +1,61 @@
+"""What `fit` and `predict` share: the questions asked of every group, and saving."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import polars as pl
+
+from sparseprior.cli.console import say
+from sparseprior.cli.inputs import Inputs
+from sparseprior.cli.options import Numbers, bundle, names_option
+from sparseprior.data.files.cells import labels_like
+from sparseprior.inference.posterior import Posterior
+from sparseprior.inference.prior import Prior
+
+
+@dataclass
+class Questions:
+    quantiles: tuple[float, ...] | None = None
+    above: tuple[float, ...] | None = None
+    categories: tuple[str, ...] = ()
+    level: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(0 <= p <= 1 for p in self.quantiles or ()):
+            raise click.UsageError("--quantiles must lie between 0 and 1, such as 0.5,0.9.")
+
+    def answer(self, inputs: Inputs) -> pl.DataFrame:
+        asked: dict[str, Any] = {"quantiles": self.quantiles, "above": self.above}
+        if self.categories and inputs.prior.kind != "categorical":
+            raise click.UsageError("--categories needs values that are categories; see --kind.")
+        if self.categories:
+            known = pl.Series(inputs.prior.estimate().categories[:1].tolist()).dtype
+            wanted = pl.Series("--categories", self.categories)
+            asked["categories"] = labels_like(wanted, known).to_list()
+        given = {name: value for name, value in asked.items() if value is not None}
+        table: pl.DataFrame = inputs.posterior.summary(**given, level=self.level, rng=inputs.seed)
+        return table
+
+
+asks_questions = bundle(
+    "questions",
+    Questions,
+    click.option("--quantiles", type=Numbers(), help="The quantiles to give (0.5,0.9)."),
+    click.option("--above", type=Numbers(), help="Give the chance of a value above each."),
+    names_option("--categories", metavar="LABELS", help="Give the chance of each."),
+    click.option(
+        "--level",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        help="Add intervals at this level, such as 0.9.",
+    ),
+)
+saves_posterior = click.option(
+    "--save-posterior", metavar="FILE", help="Save the prior with every group's counts."
+)
+
+
+def save_if_asked(content: Prior | Posterior, path: str | None) -> None:
+    if path is not None:
+        content.save(path)
+        say(f"Saved the {type(content).__name__.lower()} to {path}.")

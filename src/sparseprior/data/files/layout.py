@@ -1,0 +1,79 @@
+"""Which columns of a file are wanted, and finding the row that names them."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sparseprior.core.errors import InputError
+
+HEAD_ROWS = 200  # the header is looked for among this many
+ROW = "\0row"  # the column that numbers each row as a spreadsheet would
+
+Cells = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """In a `wide` table each column is a group; `values`, if any are named, picks among them."""
+
+    values: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    count: str | None = None
+    wide: bool = False
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.wide and (self.groups or self.count):
+            raise InputError("With --wide each column is a group: leave out --group and --count.")
+        for name in self.names:
+            if self.names.count(name) > 1:
+                raise InputError(f"The column {name!r} is asked for twice.")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.groups, *self.values, *([self.count] if self.count else []))
+
+    def header_among(self, rows: Sequence[Cells]) -> int | None:
+        """The position of the header, below any titles and empty rows."""
+        if not self.names:
+            return first_full_row(rows)
+        wanted = set(map(_folded, self.names))
+        return next((i for i, row in enumerate(rows) if wanted <= set(map(_folded, row))), None)
+
+    def positions(self, header: Cells) -> dict[str, int]:
+        """Where each wanted column stands. Case and spaces count only to settle a tie."""
+        exact: dict[str, list[int]] = {}
+        loose: dict[str, list[int]] = {}
+        for position, cell in enumerate(header):
+            exact.setdefault(cell.strip(), []).append(position)
+            loose.setdefault(_folded(cell), []).append(position)
+        found = {}
+        for name in self.names or filter(None, exact):
+            matches = exact.get(name) or loose.get(_folded(name))
+            if not matches:
+                listed = ", ".join(repr(cell[:40]) for cell in list(filter(None, exact))[:30])
+                raise InputError(f"There is no column {name!r}; the columns are {listed}.")
+            if len(matches) > 1:
+                raise InputError(f"{len(matches)} columns are called {name!r}; rename the others.")
+            found[name] = matches[0]
+        return found
+
+    def locate(self, rows: Sequence[Cells]) -> tuple[int, dict[str, int]]:
+        """The position of the header, and those of the wanted columns in it."""
+        header = self.header_among(rows)
+        header = first_full_row(rows) if header is None else header
+        if header is None:
+            raise InputError("There are no rows.")
+        return header, self.positions(rows[header])
+
+
+def first_full_row(rows: Sequence[Cells]) -> int | None:
+    """The first row that fills over half as many cells as the fullest, which no title does."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    return next((i for i, count in enumerate(filled) if 2 * count > max(filled)), None)
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,98 @@
+"""Adding up the counted rows of many batches, in memory that follows the result."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from sparseprior.core.threads import blocks, in_parallel
+from sparseprior.core.types import Array
+from sparseprior.data import labels
+from sparseprior.data.rows import Rows
+from sparseprior.data.tally import EXACT, Tally
+
+Part = TypeVar("Part")
+
+LEAST_BUFFER = 4_000_000
+_ENTRIES_AT_ONCE = 250_000
+
+
+def fold(
+    parts: Iterable[Part], combine: Callable[[list[Part]], Part], rows_of: Callable[[Part], Rows]
+) -> Part:
+    """Combine parts as they come. The buffer grows with the total, so the time stays linear."""
+    held: list[Part] = []
+    for part in parts:
+        held.append(part)
+        total, *waiting = (_size(rows_of(each)) for each in held)
+        if sum(waiting) >= max(LEAST_BUFFER, total / 2):
+            held = [combine(held)]
+    return combine(held)
+
+
+def _size(rows: Rows) -> int:
+    return rows.tally.values.size + len(rows.tally)
+
+
+def united(label_sets: list[Array]) -> tuple[Array, list[Array]]:
+    """All the labels, and where those of each set stand among them."""
+    union = reduce(lambda first, second: labels.unite(first, second)[0], label_sets)
+    lookup = labels.Lookup(union)
+    return union, [
+        np.arange(len(union)) if len(own) == len(union) else lookup.many(own) for own in label_sets
+    ]
+
+
+def groups_of(parts: list[Rows]) -> tuple[Array | None, list[Array]]:
+    """`united` for the groups of each part, which may all be one unnamed group."""
+    named = [part.groups for part in parts if part.groups is not None]
+    return united(named) if named else (None, [np.zeros(1, np.int64)] * len(parts))
+
+
+def pooled(parts: list[Rows], admit: Callable[[Tally], Tally] = lambda tally: tally) -> Rows:
+    """The rows of all parts, with `admit` applied to each sum. Empties `parts`, to free them."""
+    if len(parts) == 1:
+        return parts.pop()
+    groups, positions = groups_of(parts)
+    left_out = sum(part.left_out for part in parts)
+    named = replace(parts[0], tally=Tally.empty(), groups=groups, left_out=left_out)
+    size = 1 if groups is None else len(groups)
+    sums = _sums(_on_shared_levels([part.tally for part in parts]), positions, size, admit)
+    parts.clear()
+    return replace(named, tally=Tally.concatenate(sums or [Tally.empty(0)]))
+
+
+def _on_shared_levels(tallies: list[Tally]) -> list[Tally]:
+    if all(tally.levels is None for tally in tallies):
+        return tallies
+    levels, codes = united([np.zeros(0) if t.levels is None else t.levels for t in tallies])
+    return [
+        replace(tally, values=code[tally.values.astype(np.int64)].astype(float), levels=levels)
+        for tally, code in zip(tallies, codes, strict=True)
+    ]
+
+
+def _sums(
+    tallies: list[Tally], positions: list[Array], size: int, admit: Callable[[Tally], Tally]
+) -> list[Tally]:
+    """The total, a block of groups at a time. Each tally's positions ascend."""
+
+    def add(block: slice) -> Tally:
+        depth = np.full(block.stop - block.start, EXACT, np.int8)
+        entries = []
+        for tally, position in zip(tallies, positions, strict=True):
+            inside = slice(*position.searchsorted([block.start, block.stop]))
+            piece, place = tally.take(inside), position[inside] - block.start
+            depth[place] = np.minimum(depth[place], piece.depth)
+            if len(piece.values):
+                entries.append((place[piece.group], piece.values, piece.counts))
+        if not entries:
+            return replace(Tally.empty(len(depth)), levels=tallies[0].levels)
+        group, values, counts = map(np.concatenate, zip(*entries, strict=True))
+        total = Tally.of(group, values, counts, len(depth), tallies[0].levels)
+        return admit(replace(total, depth=depth))
+
+    pieces = 1 + sum(tally.values.size for tally in tallies) // _ENTRIES_AT_ONCE
+    return in_parallel(add, blocks(size, size // pieces + 1))

@@ -1,0 +1,46 @@
+"""Updating and summarising with a Dask data frame. `sparseprior.learn` takes one as it is."""
+
+from typing import Any
+
+from sparseprior.api import partitions
+from sparseprior.api.partitions import update
+from sparseprior.core.errors import InputError
+from sparseprior.data.rows import Rows
+from sparseprior.data.tally import Tally
+from sparseprior.inference.posterior import Posterior
+from sparseprior.inference.prior import Prior
+
+__all__ = ["summary", "update"]
+
+
+def summary(
+    prior: Prior, values: Any, groups: Any, *, data: Any, counts: Any = None, **options: Any
+) -> Any:
+    """`Posterior.summary(**options)`, computed on the workers, as a pandas table.
+
+    The rows are shuffled by group, so no machine ever holds the counts of all groups.
+    """
+    import dask
+    import pandas  # type: ignore[import-untyped]
+
+    keys = list(groups) if isinstance(groups, list | tuple) else [groups]
+    columns = {"values": values, "groups": groups, "counts": counts}
+    shuffled, sent = (
+        partitions.narrowed(data, columns).shuffle(on=keys),
+        partitions.sent_once(prior),
+    )
+    tasks = [dask.delayed(_summary)(part, sent, columns, options) for part in shuffled.to_delayed()]
+    results, left_out = zip(*dask.compute(*tasks), strict=True)
+    Rows(Tally.empty(), None, sum(left_out)).warn_if_incomplete()
+    tables = [table for table in results if table is not None]
+    if not tables:
+        raise InputError("There are no groups: no rows were given.")
+    whole = pandas.concat(tables)
+    return whole.sort_values(list(whole.columns[: len(keys)]), ignore_index=True)
+
+
+def _summary(
+    partition: Any, prior: Prior, columns: partitions.Columns, options: dict[str, Any]
+) -> tuple[Any, int]:
+    posterior = Posterior(prior, partitions.admitted(partition, prior, columns))
+    return posterior.summary(**options) if len(posterior) else None, posterior.left_out
