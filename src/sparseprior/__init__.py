@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sparseprior import geometry as geometry
     from sparseprior.api.distances import distance as distance
     from sparseprior.api.distances import empirical as empirical
     from sparseprior.api.distances import masses as masses
     from sparseprior.api.distances import pairwise as pairwise
+    from sparseprior.api.geometry import sparse_dimension as sparse_dimension
     from sparseprior.api.learn import learn as learn
     from sparseprior.api.risk import bayes_risk as bayes_risk
     from sparseprior.api.risk import contraction as contraction
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from sparseprior.core.errors import InputError as InputError
     from sparseprior.data.example import example_table as example_table
     from sparseprior.distributions.distribution import Distribution as Distribution
+    from sparseprior.geometry.sparsity import sparsity_constant as sparsity_constant
     from sparseprior.inference.posterior import Posterior as Posterior
     from sparseprior.inference.prior import Prior as Prior
     from sparseprior.inference.saved import load as load
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
 
 # Each public name and its module. They load on first use, so that `import sparseprior` is instant.
 _HOMES = {
+    "geometry": "geometry",
+    "sparse_dimension": "api.geometry",
+    "sparsity_constant": "geometry.sparsity",
     "Distribution": "distributions.distribution",
     "InputError": "core.errors",
     "Posterior": "inference.posterior",

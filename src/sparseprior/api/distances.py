@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparseprior.api.checks import finite_array, shares
+from sparseprior.core.arrays import finite_array, shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.distances.between import cross, paired

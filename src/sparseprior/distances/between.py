@@ -95,6 +95,19 @@ def cross(
     return Measured(value, error, method)
 
 
+def metric_matrix(batch: Batch, metric: str, rng: np.random.Generator) -> Array:
+    """All pairs, for their geometry. Noise of each pair's own would read as extra dimensions."""
+    if metric not in ("tv", "hellinger", "w1", "mmd"):
+        raise InputError(f'Use the metric "tv", "hellinger", "w1" or "mmd" here, not {metric!r}.')
+    if batch.event_shape and not is_discrete(batch):
+        if normals.route(batch, batch, Metric(metric)):
+            return cross(batch, None, metric).value
+        if metric not in OVERLAPS:
+            raise InputError(f'For these vectors use "tv" or "hellinger" here, not {metric!r}.')
+        batch = simulated.on_shared_draws(batch, rng)
+    return cross(batch, None, metric).value
+
+
 def _pairs_in(rows: slice, columns: slice) -> tuple[Array, Array]:
     i, j = np.mgrid[rows, columns]
     return i.ravel(), j.ravel()

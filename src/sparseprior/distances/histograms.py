@@ -109,7 +109,7 @@ def _piece(knots: Array, cumulative: Array, above: int, width: float) -> float:
 def _area(lead: float, change: float, width: float, step: float) -> float:
     """The area between two cdfs whose gap starts at `lead` and changes evenly over `width`."""
     crossing = -lead / change if lead * (lead + change) < 0 else 0.0
-    # Rounded, the gap is a staircase: it can change sign only at a step, and runs half a step ahead.
+    # Rounded, the gap is a staircase: it changes sign only at a step, and runs half a step ahead.
     stairs = max(np.rint(width / step), 1.0) if step else np.inf
     if step:
         crossing = np.floor(crossing * stairs) / stairs

@@ -125,7 +125,7 @@ def _shifted(gap: Array) -> Array:
 
 
 def _stretched(gap: Array, ratio: float, columns: int) -> Array:
-    """The narrower law is the likelier one inside a ball, whose masses are noncentral chi-squares."""
+    """The narrower law is the likelier inside a ball, whose masses are noncentral chi-squares."""
     excess = ratio**2 - 1
     offset = gap / excess**2
     edge = (2 * columns * np.log(ratio) * ratio**2 + gap) / excess + offset

@@ -1,13 +1,16 @@
 """TV, Hellinger and KL from draws and densities, where nothing more exact is known."""
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
 from sparseprior.distances.route import Measured, Metric, Route
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.masses import Masses
 
 _NUMBERS_AT_ONCE = 2_000_000
+_SHARED_DRAWS = 4096
 
 
 def route(first: Batch, second: Batch, metric: Metric) -> Route:
@@ -18,6 +21,21 @@ def route(first: Batch, second: Batch, metric: Metric) -> Route:
         return Measured.join([_measure(first.take(i[n]), second.take(j[n]), metric) for n in parts])
 
     return Route(pairs)
+
+
+def on_shared_draws(batch: Batch, rng: np.random.Generator) -> Masses:
+    """Each member as importance weights on one set of draws from the mixture of them all."""
+    draws = batch.take(np.arange(_SHARED_DRAWS) * len(batch) // _SHARED_DRAWS).sample(1, rng)[0]
+    at_once = max(1, _NUMBERS_AT_ONCE // (len(batch) * draws[0].size))
+
+    def shares(part: slice) -> Array:
+        at = np.broadcast_to(draws[part, None], (len(draws[part]), len(batch), *batch.event_shape))
+        of_each_draw: Array = softmax(batch.logpdf(at), axis=1)
+        return of_each_draw
+
+    masses = np.concatenate([shares(part) for part in blocks(len(draws), at_once)]).T
+    totals = np.maximum(masses.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    return Masses(np.arange(len(draws)), masses / totals)
 
 
 def average(terms: Array) -> Measured:
