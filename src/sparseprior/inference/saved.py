@@ -22,11 +22,15 @@ VERSION = 1
 _CLASSES = {
     "Atoms": "inference.atoms",
     "Cells": "inference.cells",
+    "Columns": "inference.vectors.scores",
+    "Dictionary": "inference.vectors.experts",
     "Dirichlet": "theory.dirichlet",
+    "Experts": "inference.vectors.model",
     "Families": "inference.numeric",
     "Finite": "inference.finite",
     "FiniteMasses": "inference.finite",
     "Fractal": "theory.fractal",
+    "FramePrior": "inference.vectors.frames",
     "Gate": "inference.schedule",
     "GaussianLocation": "theory.location",
     "Hypercube": "theory.signs",
@@ -38,10 +42,14 @@ _CLASSES = {
     "Perturbation": "theory.signs",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
+    "Recording": "distributions.vectors.recording",
     "Rows": "data.rows",
     "Scale": "inference.cells",
     "Schedule": "inference.schedule",
+    "Shape": "inference.vectors.experts",
     "Tally": "data.tally",
+    "VectorModel": "inference.vectors.model",
+    "Warp": "distributions.vectors.warp",
 }
 
 
