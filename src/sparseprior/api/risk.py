@@ -113,8 +113,8 @@ def rejection_sample(
 ) -> Array:
     """`size` draws from a density, which need not add up to 1 (Theorem 5.1).
 
-    It may nowhere pass `envelope` times that of `proposal`, a distribution of ours or SciPy's. If it
-    is seen to, that is an error.
+    It may nowhere pass `envelope` times that of `proposal`, a distribution of ours or SciPy's.
+    If it is seen to, that is an error.
     """
     envelope, size = number("envelope", envelope, strict=True), whole("size", size)
     return sampling.rejection(density, _one(proposal), envelope, size, np.random.default_rng(rng))

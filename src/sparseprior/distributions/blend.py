@@ -6,18 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import logsumexp
 
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
 
 _NUMBERS_AT_ONCE = 2_000_000
 _NEGLIGIBLE = 1e-16
-_MOST_KNOTS = 2048
-_QUANTILE_LEVELS = ndtr(np.linspace(-6, 6, 1025))
 
 
 def blend(parts: Batch, weights: Array) -> Batch:
@@ -75,7 +72,7 @@ class Blend(Batch):
             low = np.where(held, quantiles, np.inf).min(axis=-1)
             high = np.where(held, quantiles, -np.inf).max(axis=-1)
             level, member = np.broadcast_arrays(level, np.arange(len(self)))
-            x = np.where((level == 0) | (self.cdf(low) > level), low, high)
+            x: Array = np.where((level == 0) | (self.cdf(low) > level), low, high)
             open_ = (level > 0) & (x > low) & (self.cdf(high) > level)
             found = find_root(excess, (low[open_], high[open_]), args=(level[open_], member[open_]))
             # At a jump the cdf never equals the level, and the upper end is the quantile.
@@ -83,14 +80,6 @@ class Blend(Batch):
             return x
 
         return self._by_blocks(p, lambda level: solve(level, self._ask(self.parts.icdf, level)))
-
-    def tabulated(self) -> Histogram:
-        """For continuous parts in one column: the same cdfs at many shared knots."""
-        quantiles = self._ask(self.parts.icdf, _QUANTILE_LEVELS)
-        knots = np.unique(quantiles[np.isfinite(quantiles)])
-        knots = np.append(knots[: -1 : len(knots) // _MOST_KNOTS + 1], knots[-1])
-        masses = np.maximum(np.diff(self._ask(self.parts.cdf, knots), axis=0), 0)
-        return Histogram.on_cells(knots, self.weights @ masses.T)
 
     def mean(self) -> Array:
         centre: Array = self.weights @ self.parts.mean()

@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseprior.core import limits
+from sparseprior.core.arrays import finite_array, shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.labels import plain
 from sparseprior.data.tally import Tally
-from sparseprior.distances.categories import as_masses, has_categories
 from sparseprior.distances.points import listed
 from sparseprior.distributions.assorted import member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
+from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.distributions.from_scipy import FromScipy, is_scipy
 from sparseprior.distributions.joined import join
@@ -168,7 +169,10 @@ class FiniteMasses(Finite, Labelled):
 
 
 def of_masses(matrix: ArrayLike, weights: ArrayLike | None) -> Finite:
-    masses = shares(matrix, "masses", axes=2)
+    rows = finite_array(matrix, "Masses", dimensions=(2,))
+    if rows.min() < 0 or not rows.any(axis=1).all():
+        raise InputError("Masses cannot be negative, and every row needs some.")
+    masses = rows / rows.sum(axis=1, keepdims=True)
     return _of_batch(Masses(np.arange(masses.shape[1]), masses), weights)
 
 
@@ -187,29 +191,6 @@ def of_distributions(distributions: Any, weights: ArrayLike | None) -> Finite:
     return _of_batch(join(batches), weights)
 
 
-def shares(amounts: ArrayLike, name: str = "weights", axes: int = 1) -> Array:
-    """A copy of what a user passed, scaled to add up to 1 along its last axis."""
-    try:
-        array = np.array(amounts, np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be an array of numbers.") from None
-    if array.ndim != axes or not array.size:
-        wanted = "a vector" if axes == 1 else "a matrix with a row for each atom"
-        raise InputError(f"{name} must be {wanted}, not of shape {array.shape}.")
-    if not (np.isfinite(array) & (array >= 0)).all() or not array.any(axis=-1).all():
-        raise InputError(f"{name} must be finite, none negative, and not all zero.")
-    array /= array.max(axis=-1, keepdims=True)
-    array /= array.sum(axis=-1, keepdims=True)
-    return array
-
-
-def weights_for(count: int, weights: ArrayLike | None) -> Array:
-    scaled = shares(np.ones(count) if weights is None else weights)
-    if len(scaled) != count:
-        raise InputError(f"There are {len(scaled):,} weights, but {count:,} are needed.")
-    return scaled
-
-
 def check_columns(tally: Tally, shape: tuple[int, ...]) -> None:
     if len(tally.values) and tally.values.shape[1:] != shape:
         found = max(tally.values.shape[1:], default=1)
@@ -218,7 +199,7 @@ def check_columns(tally: Tally, shape: tuple[int, ...]) -> None:
 
 def _of_batch(laws: Batch, weights: ArrayLike | None) -> Finite:
     limits.refuse_past(limits.ATOMS, len(laws), "atoms")
-    scaled = weights_for(len(laws), weights)
+    scaled = shares(weights, len(laws))
     return FiniteMasses(scaled, laws) if isinstance(laws, Masses) else Finite(scaled, laws)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparseprior.core.arrays import shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
@@ -17,7 +18,7 @@ from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
 from sparseprior.distributions.joined import join
 from sparseprior.inference.atoms import pick
-from sparseprior.inference.finite import Weighted, weights_for
+from sparseprior.inference.finite import Weighted
 from sparseprior.inference.model import Model
 
 _NEGLIGIBLE = 1e-12
@@ -37,7 +38,7 @@ class Mixture(Weighted):
         nothing = Tally.empty()
         if len({(model.kind, model.mean(nothing).event_shape) for model in components}) != 1:
             raise InputError("Mix one or more priors of one kind, with the same number of columns.")
-        mixture = cls(weights_for(len(components), weights), tuple(components))
+        mixture = cls(shares(weights, len(components)), tuple(components))
         mixture.log_likelihoods(nothing)  # refuses the priors that cannot be mixed
         return mixture
 
@@ -90,11 +91,11 @@ class Mixture(Weighted):
         return self._pooled(self.weights, size, lambda model, own: model.centres(own, rng))
 
     def _pooled(
-        self, shares: Array, size: int, ask: Callable[[Model, int], tuple[Batch, Array]]
+        self, masses: Array, size: int, ask: Callable[[Model, int], tuple[Batch, Array]]
     ) -> tuple[Batch, Array]:
-        present = np.flatnonzero(shares > _NEGLIGIBLE)
-        found = [ask(self.components[i], math.ceil(size * shares[i])) for i in present]
+        present = np.flatnonzero(masses > _NEGLIGIBLE)
+        found = [ask(self.components[i], math.ceil(size * masses[i])) for i in present]
         weights = np.concatenate(
-            [shares[i] * own for i, (_, own) in zip(present, found, strict=True)]
+            [masses[i] * own for i, (_, own) in zip(present, found, strict=True)]
         )
         return join([laws for laws, _ in found]), weights / weights.sum()

@@ -11,15 +11,15 @@ from sparseprior.core.arguments import number, whole
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
-from sparseprior.distances.categories import as_masses, has_categories
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.finite import FiniteMasses
+from sparseprior.inference.finite import Finite, FiniteMasses
 from sparseprior.inference.model import Model
 from sparseprior.inference.rules import contraction_radius, dimension_of
 
 _MEMBERS = 256
-_PROBES_PER_MEMBER = 16
+_PROBES = 4096
 _FARTHEST_TAIL = 1e-15
 _PROBES_AT_ONCE = 256
 
@@ -51,14 +51,14 @@ def likelihood_ratio(model: Model, n: int, k: float | None, rng: Seed) -> Likeli
     n, generator = whole("n", n, 2), np.random.default_rng(rng)
     k = dimension_of(model) if k is None else number("k", k)
     tail = min(max(contraction_radius(k, n) / n, _FARTHEST_TAIL), 0.5)
-    if isinstance(model, FiniteMasses):
+    if isinstance(model, Finite):
         laws, weights = model.laws, model.weights
     else:
         laws, weights = model.candidates(Tally.empty(), _MEMBERS, generator)
     laws = laws.take(np.flatnonzero(weights))
     if has_categories(laws):
         logs = _over_categories(as_masses(laws).masses, tail)
-    elif isinstance(laws, Normal):
+    elif isinstance(laws, Normal) and len(laws) <= _PROBES:
         logs = _between_normals(laws, tail)
     else:
         logs = _at_probes(laws, tail, generator)
@@ -68,7 +68,7 @@ def likelihood_ratio(model: Model, n: int, k: float | None, rng: Seed) -> Likeli
 
 
 def _over_categories(masses: Array, tail: float) -> tuple[float, float]:
-    """Categories are left out, the worst first, for as long as no member misses more than `tail`."""
+    """Categories are left out, the worst first, while no member misses more than `tail`."""
     masses = masses[:, masses.any(axis=0)]
     with np.errstate(divide="ignore"):
         ranges = np.ptp(np.log(masses), axis=0)
@@ -88,7 +88,7 @@ def _between_normals(laws: Normal, tail: float) -> tuple[float, float]:
 
 
 def _at_probes(laws: Batch, tail: float, rng: np.random.Generator) -> tuple[float, float]:
-    probes = laws.sample(_PROBES_PER_MEMBER, rng).reshape(-1, *laws.event_shape)
+    probes = laws.sample(_PROBES // len(laws) + 1, rng).reshape(-1, *laws.event_shape)
     if laws.event_shape:
         ranges = _log_ranges(laws, probes)
         return ranges.max(), np.quantile(ranges, 1 - tail, method="lower")

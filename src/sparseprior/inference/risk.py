@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from sparseprior.core.types import Array, Seed
 from sparseprior.distances.between import cross, paired
@@ -13,6 +14,7 @@ from sparseprior.distances.points import is_discrete
 from sparseprior.distributions.assorted import Assorted, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import Blend
+from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.joined import join
 from sparseprior.inference.rules import Rule
 from sparseprior.inference.simulation import Simulation
@@ -20,6 +22,8 @@ from sparseprior.inference.simulation import Simulation
 # A simulated TV has no bias, so few draws do: their noise is part of the standard error.
 _DRAWS_FOR_TV = 256
 _POSTERIOR_DRAWS = 256
+_LEVELS = ndtr(np.linspace(-6, 6, 257))
+_MOST_KNOTS = 8192
 
 
 class Risk(NamedTuple):
@@ -57,7 +61,7 @@ def of_estimator(
 def spread_about_truth(
     simulation: Simulation, radius: float, level: float, metric: str, rng: Seed
 ) -> Array:
-    """(trials, 2): the posterior mass past `radius` of the truth, and the radius holding `level`."""
+    """(trials, 2): the posterior mass past `radius` of the truth, and the radius of `level`."""
 
     def score(laws: Batch, own: np.random.Generator) -> Array:
         tally, found = simulation.observe(laws, own), []
@@ -75,19 +79,31 @@ def spread_about_truth(
 def _losses(
     laws: Batch, estimates: Batch, metric: str, options: dict[str, Any], rng: np.random.Generator
 ) -> Array:
-    # KL would be infinite past the last knot of a table.
-    compared = estimates if metric == "kl" else _tabulated(estimates)
-    return paired(laws, compared, metric, **_defaults(metric, rng) | options).value
+    if isinstance(estimates, Assorted):
+        pairs = ((member(laws, trial), one) for trial, one in enumerate(estimates.members))
+        return np.concatenate([_losses(*pair, metric, options, rng) for pair in pairs])
+    if metric in ("tv", "hellinger", "w1") and isinstance(estimates, Blend):
+        laws, estimates = _on_shared_cells(laws, estimates)
+    return paired(laws, estimates, metric, **_defaults(metric, rng) | options).value
 
 
 def _defaults(metric: str, rng: np.random.Generator) -> dict[str, Any]:
     return {"rng": rng, "draws": _DRAWS_FOR_TV} if metric == "tv" else {"rng": rng}
 
 
-def _tabulated(estimates: Batch) -> Batch:
-    """Mixtures in one column as fine histograms, which are many times quicker to compare."""
-    if isinstance(estimates, Assorted):
-        return join([_tabulated(one) for one in estimates.members])
-    if isinstance(estimates, Blend) and not (estimates.event_shape or is_discrete(estimates.parts)):
-        return estimates.tabulated()
-    return estimates
+def _on_shared_cells(laws: Batch, estimates: Blend) -> tuple[Batch, Batch]:
+    """Continuous mixtures in one column are many times quicker to compare as fine histograms."""
+    sides = laws, estimates.parts
+    if laws.event_shape or isinstance(laws, Assorted) or any(map(is_discrete, sides)):
+        return laws, estimates
+    knots = np.unique(np.hstack([side.icdf(_for_all(side, _LEVELS)) for side in sides]))
+    knots = np.append(knots[: -1 : len(knots) // _MOST_KNOTS + 1], knots[-1])
+
+    def tabulated(side: Batch) -> Histogram:
+        return Histogram.on_cells(knots, np.diff(side.cdf(_for_all(side, knots)).T).clip(0))
+
+    return tabulated(laws), tabulated(estimates)
+
+
+def _for_all(batch: Batch, points: Array) -> Array:
+    return np.broadcast_to(points[:, None], (len(points), len(batch)))

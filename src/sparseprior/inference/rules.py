@@ -13,12 +13,14 @@ from sparseprior.core.arguments import number, whole
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
-from sparseprior.distances.between import cross
-from sparseprior.distances.categories import as_masses, has_categories
+from sparseprior.distances.between import cross, metric_matrix
 from sparseprior.distances.route import Metric
 from sparseprior.distributions.assorted import Assorted, member
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.joined import join
+from sparseprior.geometry.dimension import of_space
+from sparseprior.geometry.space import Space
 from sparseprior.inference.model import Model
 
 RULES = ("mean", "medoid", "ball")
@@ -28,6 +30,8 @@ _CANDIDATES = 512
 _CANDIDATES_WHEN_SLOW = 48
 _MOST_CANDIDATES = 10_000
 _DRAWS = 128  # for each distance that has to be simulated
+_CENTRES = 500
+_LEAST_SHARE = 0.05
 _TIED = 1e-12
 
 
@@ -119,7 +123,13 @@ def contraction_radius(k: float, rows: float) -> float:
 
 @lru_cache(maxsize=4)
 def dimension_of(model: Model) -> float:
-    known = model.known_dimension
-    if known is None:
-        raise InputError("The dimension of this prior is not known; pass k=.")
-    return known
+    """The known dimension, or else an estimate from the prior's centres."""
+    if model.known_dimension is not None:
+        return model.known_dimension
+    rng = np.random.default_rng(0)
+    centres, weights = model.centres(_CENTRES, rng)
+    space = Space.of(metric_matrix(centres, "tv", rng), weights)
+    try:
+        return of_space(space, _LEAST_SHARE, rng).k
+    except InputError:  # too few to show a slope; any N atoms are (log2 N, 2)-sparse
+        return math.log2(len(centres))

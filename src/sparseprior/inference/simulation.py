@@ -13,8 +13,8 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
-from sparseprior.distances.categories import positions
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import positions
 from sparseprior.inference.model import Model
 
 _NUMBERS_AT_ONCE = 4_000_000

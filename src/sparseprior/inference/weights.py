@@ -34,7 +34,7 @@ class _Point(NamedTuple):
 
 
 def best_weights(log_likelihoods: Array, tolerance: float) -> Optimum:
-    """The weights with the largest mean log-likelihood, from a (groups, atoms) table, which is spent.
+    """The weights with the largest mean log-likelihood. The (groups, atoms) table is spent.
 
     By Jensen's inequality no weights beat w by more than log max_j mean_g(L_gj / (L w)_g). That is
     the `gap`, and the search ends once it is within `tolerance`.
@@ -75,7 +75,8 @@ class _Table:
         def part(block: slice) -> Array:
             scaled = self._likelihoods[block].take(chosen, axis=1)
             scaled /= point.fitted[block, None]
-            return scaled.T @ scaled
+            products: Array = scaled.T @ scaled
+            return products
 
         # Sixteen parts at a time bound the memory.
         rounds = (self._blocks[some] for some in blocks(len(self._blocks), 16))

@@ -31,7 +31,7 @@ def fano(information: float, hypotheses: float) -> float:
 
 
 def continuum_fano(information: float, radius: float, volume: float, dimension: int) -> float:
-    """The least chance of missing by `radius` a point uniform on a set of `volume` (Theorem A.2)."""
+    """The least chance of missing by `radius` a point uniform on a `volume` (Theorem A.2)."""
     half = whole("dimension", dimension, 1) / 2
     log_ball = half * math.log(math.pi * number("radius", radius, strict=True) ** 2)
     log_volume = math.log(number("volume", volume, strict=True))
@@ -99,7 +99,7 @@ def dirichlet(k: int, n: int, alpha: float | None = None) -> Bracket:
 
 
 def w1_lower(k: int, n: int, separation: float = 1.0) -> float:
-    """Theorem 4.3, on k points `separation` apart. Snapping an estimate to them costs a factor 2."""
+    """Theorem 4.3, on k points `separation` apart. Snapping an estimate to them halves it."""
     return number("separation", separation) / 2 * dirichlet(k, n).lower
 
 

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from sparseprior.core import limits
 from sparseprior.core.arguments import number, whole
+from sparseprior.core.arrays import finite_array, shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
-from sparseprior.inference.finite import FiniteMasses, shares, weights_for
+from sparseprior.inference.finite import FiniteMasses
 from sparseprior.inference.prior import Prior
 from sparseprior.theory.dirichlet import Dirichlet
 from sparseprior.theory.fractal import Fractal
@@ -43,11 +44,12 @@ def gaussian_location(k: int, d: int | None = None, spread: float = 1.0) -> Prio
 
 
 def dirichlet(alpha: ArrayLike) -> Prior:
-    """Masses over the categories 0 to len(alpha) - 1. Its dimension is one less than their number."""
-    if np.ndim(alpha) != 1 or len(shares(alpha, "alpha")) < 2 or not np.all(alpha):
+    """Masses over the categories 0 to len(alpha) - 1. Its dimension is len(alpha) - 1."""
+    given = finite_array(alpha, "alpha", dimensions=(0, 1))
+    if given.size < 2 or given.min() <= 0:
         raise InputError("alpha must hold a positive number for each of two or more categories.")
-    limits.refuse_past(limits.CATEGORIES, np.size(alpha), "categories")
-    return Prior(Dirichlet(np.array(alpha, np.float64)))
+    limits.refuse_past(limits.CATEGORIES, len(given), "categories")
+    return Prior(Dirichlet(given.copy()))
 
 
 def hypercube(k: int, delta: float = 0.25) -> Prior:
@@ -56,10 +58,10 @@ def hypercube(k: int, delta: float = 0.25) -> Prior:
 
 
 def packing(k: int, delta: float = 0.25, *, rng: Seed = 0) -> Prior:
-    """The Varshamov-Gilbert corners of `hypercube`: 2^(k/16) or more, delta/8 or more apart in TV."""
+    """2^(k/16) corners of `hypercube`, at least delta/8 apart in TV (Varshamov and Gilbert)."""
     cube = _hypercube(whole("k", k, 16, _LARGEST_PACKING), delta)
     words = _distant_words(cube.bumps, np.random.default_rng(rng))
-    return Prior(FiniteMasses(weights_for(len(words), None), cube.laws(1 - 2.0 * words)))
+    return Prior(FiniteMasses(shares(None, len(words)), cube.laws(1 - 2.0 * words)))
 
 
 def perturbation(bumps: int, height: float = 0.5) -> Prior:

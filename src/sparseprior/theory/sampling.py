@@ -10,9 +10,9 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
 from sparseprior.data.labels import Lookup
-from sparseprior.distances.categories import as_masses, has_categories
 from sparseprior.distributions.assorted import member
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.inference.risk import Risk
 from sparseprior.inference.simulation import Simulation
 
@@ -39,7 +39,8 @@ def rejection(
     size: int,
     rng: np.random.Generator,
 ) -> Array:
-    kept, found, tried = [], 0, 0
+    kept: list[Array] = []
+    found = tried = 0
     most = _MOST_PROPOSALS_AT_ONCE // max(proposal.event_shape, default=1)
     while found < size or not kept:
         if (found + 10) < _LEAST_ACCEPTANCE * tried:

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 
 from sparseprior.core.arguments import number, whole
+from sparseprior.core.arrays import shares
 from sparseprior.core.errors import InputError
-from sparseprior.inference.finite import shares
 
 
 def finite_prior(weights: ArrayLike, n: int, divergences: ArrayLike | None = None) -> float:
     """For the posterior mean under weighted atoms; tighter given the matrix of KL(i || j)."""
-    weights, n = shares(weights), whole("n", n)
+    weights, n = shares(weights, np.size(weights)), whole("n", n)
     if divergences is None:
         return covered_prior(float(special.entr(weights).sum()), 0, n)
     matrix = np.asarray(divergences, float)
