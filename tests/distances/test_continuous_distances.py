@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import special, stats
 
 import sparseprior as sp
 from sparseprior.distances import simulated
@@ -19,7 +19,7 @@ def by_quadrature(p, q, metric, breaks=(-30, -3, 0, 1, 3, 60)):
     integrand = {
         "tv": lambda x: abs(p.pdf(x) - q.pdf(x)) / 2,
         "hellinger": lambda x: (np.sqrt(p.pdf(x)) - np.sqrt(q.pdf(x))) ** 2 / 2,
-        "kl": lambda x: p.pdf(x) * np.nan_to_num(p.logpdf(x) - q.logpdf(x)),
+        "kl": lambda x: p.pdf(x) * (np.maximum(p.logpdf(x), -1e9) - np.maximum(q.logpdf(x), -1e9)),
         "w1": lambda x: abs(p.cdf(x) - q.cdf(x)),
     }[metric]
     edges = np.linspace(breaks[:-1], breaks[1:], 20_001)
@@ -78,7 +78,7 @@ def test_integrated_mmd_matches_the_gaussian_closed_form(bandwidth):
     disguised = stats.truncnorm(-30, 30), stats.truncnorm(-30, 30, 1, 2)
     found = sp.distance(*disguised, "mmd", bandwidth=bandwidth)
     assert (exact.method, found.method) == ("exact", "integrated")
-    assert found == pytest.approx(exact, rel=1e-4 if bandwidth == 1 else 0.1)
+    assert found == pytest.approx(exact, rel=1e-3)
 
 
 def test_ipm_is_the_widest_gap_in_expectation():
@@ -143,15 +143,7 @@ def test_histograms_are_exact_on_shared_or_merged_knots(metric, edges):
     p, q = histogram([0, 1, 2, 4], [0.1, 0.8, 0.1]), histogram(edges, [0.3, 0.2, 0.5])
     found = sp.pairwise([p, q], metric)
     assert found.exact
-    expected = (
-        by_quadrature(p, q, metric, breaks=(-1, 0, 0.5, 1, 2, 3, 4))
-        if metric != "kl"
-        else (
-            integrate.quad(
-                lambda x: special.rel_entr(p.pdf(x), q.pdf(x)), 0, 4, points=[0.5, 1, 2, 3]
-            )[0]
-        )
-    )
+    expected = by_quadrature(p, q, metric, breaks=(-1, 0, 0.5, 1, 2, 3, 4))
     assert found[0, 1] == pytest.approx(expected)
 
 

@@ -10,7 +10,7 @@ from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.normal import Normal
 
 X = np.array([-1.0, 0.0, 0.5, 2.0, 3.7])
-LEVELS = np.array([0.1, 0.5, 0.95])
+LEVELS = np.array([0.12, 0.5, 0.95])
 
 
 def assert_same_law(ours, theirs, density="pdf"):

@@ -94,7 +94,7 @@ def _cheapest_plan(p: Points, q: Points) -> float:
 
 
 class _Blobs(NamedTuple):
-    """Points in units of the bandwidth. A quadrature node is as wide as the cell it stands for."""
+    """Points in units of the bandwidth. A quadrature node may be spread over its cell."""
 
     centres: Array
     masses: Array
@@ -105,7 +105,9 @@ class _Blobs(NamedTuple):
         centres = points.values.reshape(len(points.masses), -1) / bandwidth
         cells = points.method == "integrated" and len(centres) > 1
         widths = np.gradient(centres[:, 0]) if cells else np.zeros(len(centres))
-        return cls(centres, points.masses / points.masses.sum(), widths**2 / 12)
+        # Nodes farther apart than the kernel is wide must be widened, or their sum would ripple.
+        variances = np.maximum(widths**2 - 1, 0.0) / 2
+        return cls(centres, points.masses / points.masses.sum(), variances)
 
 
 def discrepancy(p: Batch, q: Batch, metric: Metric) -> Measured:

@@ -20,12 +20,12 @@ def ball_mass(distances: ArrayLike, radius: float, weights: ArrayLike | None = N
 def cover(
     distances: ArrayLike, radius: float, weights: ArrayLike | None = None, *, share: float = 1.0
 ) -> Array:
-    """Centres whose balls hold this share of the mass, taking the heaviest remaining ball each time.
+    """Centres whose balls hold this share of the mass, each the heaviest ball of what is left.
 
     Their count is an upper bound on the covering number; with share < 1, that of Theorem 3.2.
     """
     space = Space.of(distances, weights)
-    inside = space.distances <= number("radius", radius)
+    inside: Array = space.distances <= number("radius", radius)
     spared = (1 - number("share", share, high=1)) * (1 + 1e-12)
     left, gains, centres = space.weights.copy(), inside @ space.weights, []
     while left.sum() > spared:

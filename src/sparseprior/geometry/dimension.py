@@ -1,6 +1,6 @@
 """The sparse dimension of a sample: that of its highest-dimensional component.
 
-Around a point of a k-dimensional set, the log distance to the jth neighbour grows as digamma(j) / k.
+In k dimensions, the log distance from a point to its jth neighbour grows as digamma(j) / k.
 Points are grouped by that slope, and k is read from the steepest group that has enough mass.
 """
 
@@ -25,7 +25,7 @@ _LOCAL_NEIGHBOURS = 16  # for one point's own dimension
 _SMOOTHED_OVER = 32
 _SAME_DIMENSION = 0.15  # in logs
 _FEWEST_IN_A_COMPONENT = 50
-_NOISE = 1.0  # two standard errors of log k, times the root of the number of points
+_NOISE = 1.2  # two standard errors of log k, times the root of the number of points
 
 
 class Profile(NamedTuple):
@@ -106,7 +106,7 @@ def _top_component(local: Array, masses: Array, min_share: float) -> Array:
         # The mean of a sliding window settles on a mode, here the first below the highest values.
         mode, previous = np.sort(local[left])[-_FEWEST_IN_A_COMPONENT // 2], np.inf
         while abs(mode - previous) > 1e-9:
-            window = left & (abs(local - mode) < _SAME_DIMENSION)
+            window: Array = left & (abs(local - mode) < _SAME_DIMENSION)
             mode, previous = local[window].mean(), mode
         upward = left & (local > mode - _SAME_DIMENSION)
         if masses[upward].sum() >= min_share and window.sum() >= _FEWEST_IN_A_COMPONENT:
@@ -127,10 +127,21 @@ def _read_off(logs: Array, share: float, points: int) -> SparseDimension:
         return float(log_counts @ log_counts / rise) if rise > 1e-9 else np.inf
 
     middle = np.sqrt(2 * reach)
-    k, fine, coarse = slope(2, reach), slope(2, middle), slope(middle, reach)
-    noise = float(np.exp(_NOISE / np.sqrt(len(logs))))
-    interval = min(k, fine, coarse) / noise, max(k, fine, coarse) * noise
+    k = slope(2, reach)
+    interval = _interval(k, slope(2, middle), slope(middle, reach), middle / 2, len(logs))
     octaves = 2 ** np.arange(int(np.log2(reach)))
     scales = np.exp((inner[octaves - 1] + inner[2 * octaves - 1]) / 2)
-    profile = Profile(scales, np.array([slope(rank, 2 * rank) for rank in octaves]))
+    profile = Profile(scales, np.array([slope(j, 2 * j) for j in octaves.tolist()]))
     return SparseDimension(k, interval, profile, share, points)
+
+
+def _interval(
+    k: float, fine: float, coarse: float, growth: float, points: int
+) -> tuple[float, float]:
+    """From the slopes over the finer and the coarser ranks, which are `growth` times apart."""
+    readings = [k, fine, coarse]
+    if np.isfinite(readings).all():
+        # A boundary's pull is in proportion to the radius, so follow the drift to a radius of 0.
+        readings.append(fine + max(fine - coarse, 0.0) / (growth ** (1 / k) - 1))
+    noise = np.exp(_NOISE / np.sqrt(points))
+    return float(min(readings) / noise), float(max(readings) * noise)

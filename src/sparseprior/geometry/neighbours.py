@@ -5,11 +5,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from sparseprior.core.compiled import kernel
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 
 _MOST_COLUMNS_FOR_A_TREE = 6
-_ENTRIES_AT_ONCE = 2**19
+_ENTRIES_AT_ONCE = 2**20
 
 
 class Neighbours(NamedTuple):
@@ -61,10 +62,6 @@ def among_points(points: Array) -> Search:
     return by_tree if points.shape[1] <= _MOST_COLUMNS_FOR_A_TREE else by_products
 
 
-def _smallest(scores: Array, count: int) -> Array:
-    return np.argpartition(scores, count - 1, axis=1)[:, :count]
-
-
 def _in_order(distances: Array, positions: Array) -> Neighbours:
     order = distances.argsort(axis=1)
     return Neighbours(*(np.take_along_axis(each, order, axis=1) for each in (distances, positions)))
@@ -74,3 +71,21 @@ def _by_blocks(block: Callable[[Array], Neighbours], queries: Array, width: int)
     parts = blocks(len(queries), max(8, _ENTRIES_AT_ONCE // width))
     found = in_parallel(lambda part: block(queries[part]), parts)
     return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+
+
+@kernel
+def _smallest(scores: Array, count: int) -> Array:
+    """Their positions in each row. Few scores beat the running list, so it outruns a partition."""
+    positions, best = np.zeros((len(scores), count), np.int64), np.empty(count)
+    for query in range(len(scores)):
+        row, found, limit = scores[query], positions[query], np.inf
+        best[:] = np.inf
+        for candidate in range(len(row)):
+            if row[candidate] < limit:
+                place = count - 1
+                while place > 0 and best[place - 1] > row[candidate]:
+                    best[place], found[place] = best[place - 1], found[place - 1]
+                    place -= 1
+                best[place], found[place] = row[candidate], candidate
+                limit = best[count - 1]
+    return positions
