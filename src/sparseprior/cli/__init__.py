@@ -16,6 +16,7 @@ _COMMANDS = {
     "predict": "Summarise groups with a saved prior or posterior.",
     "sample": "Draw synthetic rows for every group.",
     "dimension": "Estimate the sparse dimension of a prior.",
+    "reproduce": "Measure the paper's claims, and draw its figures.",
 }
 
 

@@ -80,8 +80,7 @@ class _Table:
 
         # Sixteen parts at a time bound the memory.
         rounds = (self._blocks[some] for some in blocks(len(self._blocks), 16))
-        total: Array = np.asarray(sum(sum(in_parallel(part, some)) for some in rounds))
-        return total / self.groups
+        return np.asarray(sum(sum(in_parallel(part, some)) for some in rounds) / self.groups)
 
     def advance(self, point: _Point, target: Array) -> _Point:
         """The first of a whole step, half a step and so on that does not raise the loss."""
