@@ -11,7 +11,7 @@ import click
 from sparseprior.core import progress
 
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+    from rich.progress import TaskID
 
 
 def say(message: str = "") -> None:
@@ -39,9 +39,7 @@ class _Bars:
         from rich.console import Console
         from rich.progress import Progress
 
-        self.display: Progress = Progress(
-            console=Console(stderr=True), transient=True, redirect_stdout=False
-        )
+        self.display = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
         self._running: dict[str, TaskID] = {}
         self._lock = threading.Lock()
 

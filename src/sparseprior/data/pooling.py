@@ -27,7 +27,7 @@ def fold(
     for part in parts:
         held.append(part)
         total, *waiting = (_size(rows_of(each)) for each in held)
-        if sum(waiting) >= max(LEAST_BUFFER, total / 2):
+        if sum(waiting) >= max(LEAST_BUFFER, total / 3):
             held = [combine(held)]
     return combine(held)
 

@@ -83,11 +83,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _name_of(kind: type) -> str:
-    if kind.__name__ not in _CLASSES or _class(kind.__name__) is not kind:
+    name = kind.__name__
+    if name not in _CLASSES or _class(name) is not kind:
         raise InputError(
-            f"A {kind.__name__} cannot be saved. Labels may be text, numbers, dates and tuples."
+            f"A {name} cannot be saved. Labels may be text, numbers, dates and tuples."
         )
-    return kind.__name__
+    return name
 
 
 def _class(name: str) -> Any:
@@ -117,7 +118,7 @@ def _build(name: str, fields: dict[str, Any]) -> Any:
 def _check_tally(tally: Tally) -> None:
     """Kernels trust a tally's offsets and codes, so one from a file is checked in full."""
     offsets, values, counts = tally.offsets, tally.values, tally.counts
-    types = (offsets.dtype, values.dtype, counts.dtype, tally.depth.dtype)
+    types: object = (offsets.dtype, values.dtype, counts.dtype, tally.depth.dtype)
     if not (
         types == (np.int64, np.float64, np.float64, np.int8)
         and offsets.ndim == 1

@@ -42,7 +42,7 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: None = None) -> Self:
         """Set `prior_` and `posterior_`."""
         values, groups = self._split(X, reset=True)
-        options = {"kind": self.kind, "support": self.support, "step": self.step}
+        options: dict[str, Any] = {"kind": self.kind, "support": self.support, "step": self.step}
         self.prior_ = learn(values, groups, rng=self.random_state, **options)
         self.posterior_ = self.prior_.condition(gather(values, groups, kind=self.prior_.kind))
         return self

@@ -26,7 +26,7 @@ def write(table: pl.DataFrame, stream: BinaryIO, file_format: str) -> None:
     if file_format == "parquet":
         table.write_parquet(stream)
     elif file_format == "json":
-        table.write_json(stream)
+        stream.write(table.write_json().encode() + b"\n")
     elif file_format == "jsonl":
         table.write_ndjson(stream)
     else:
