@@ -1,4 +1,4 @@
-"""Gaussians on the scores, whose covariances are full in a few directions and diagonal elsewhere."""
+"""Gaussians on the scores, with covariances that are full in a few directions only."""
 
 from __future__ import annotations
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.distributions.histogram import MOST_SLACK, ROUNDING_SLACK
+from sparseprior.distributions.steps import is_on_step
+
+_FAR = 1e200
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +38,10 @@ class Recording:
         return np.asarray(np.clip(values, self.low, self.high))
 
     def is_on_step(self, values: Array) -> Array:
-        position, slack = self._position(values)
-        return np.asarray((self.step == 0) | (np.abs(position - np.rint(position)) <= slack))
+        if not self.step.any():
+            return np.ones(values.shape, bool)
+        lattice: Any = self._unit, self.origin
+        return np.asarray((self.step == 0) | is_on_step(values.clip(-_FAR, _FAR), *lattice))
 
     def reaches(self, values: Array) -> Array:
         """Which values are within the bounds, once rounded."""
@@ -45,22 +50,17 @@ class Recording:
 
     def upper_edge(self, values: Array) -> Array:
         """The point below which continuous values are recorded as at most these."""
-        position, slack = self._position(values)
-        rounded = self.origin + self.step * (np.floor(position + slack) + 0.5)
+        position = (values.clip(-_FAR, _FAR) - self.origin) / self._unit
+        count = np.where(self.is_on_step(values), np.rint(position), np.floor(position))
+        rounded = self.origin + self.step * (count + 0.5)
         edge = np.where(self.step > 0, rounded, values)
         return np.where(edge >= self.high, np.inf, np.where(edge < self.low, -np.inf, edge))
 
     def lower_edge(self, values: Array) -> Array:
-        """The point above which continuous values are recorded as at least these recordable ones."""
+        """The point above which continuous values are recorded as at least these, if on step."""
         edge = values - self.step / 2
         return np.where(edge <= self.low, -np.inf, np.where(edge > self.high, np.inf, edge))
 
     @property
     def _unit(self) -> Array:
         return np.where(self.step > 0, self.step, 1.0)
-
-    def _position(self, values: Array) -> tuple[Array, Array]:
-        """The values counted in steps, and how far arithmetic may have moved them."""
-        finite = np.clip(values, -1e200, 1e200)
-        slack = ROUNDING_SLACK * (np.abs(finite) + np.abs(self.origin)) / self._unit
-        return (finite - self.origin) / self._unit, np.minimum(slack, MOST_SLACK)

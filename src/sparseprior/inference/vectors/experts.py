@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from sparseprior.inference.atoms import Atoms, CellCounts, normalise, pick
 from sparseprior.inference.vectors.frames import Frames, root
 from sparseprior.inference.vectors.scores import Scores, totals
 
+_ATOM_ROWS = 200.0  # how many of a group's rows an atom's weights are worth
 _BANDWIDTH = 1.3  # times rows ** (-1/3), the rate that suits a cdf
 _HALVINGS = 5  # the bootstrap weighs 2 ** this many random parts of a group's rows
 
@@ -70,22 +71,24 @@ class Dictionary:
         if self.atoms.masses.shape[1] != len(self.shape):
             raise ValueError(f"The atoms are not over the {len(self.shape)} parts of the shape.")
 
-    def posterior(self, scores: Scores, basis: Array) -> Array:
-        """(groups, atoms)"""
-        counts = soft_counts(self.shape, scores, basis)
+    def mean(self, counts: Array, basis: Array) -> Mixtures:
+        """From (groups, parts) soft counts."""
+        return self._weighted(self._posterior(counts) @ self.atoms.masses, counts, basis)
+
+    def draw(self, counts: Array, basis: Array, size: int, rng: np.random.Generator) -> Mixtures:
+        chosen = rng.permuted(pick(self._posterior(counts), size, rng), axis=1).ravel()
+        counts = counts.repeat(size, axis=0)
+        mixtures = self._weighted(self.atoms.masses[chosen], counts, basis)
+        return blurred(mixtures, counts.sum(axis=1), rng)
+
+    def _posterior(self, counts: Array) -> Array:
         groups, parts = counts.shape
         dense = np.arange(groups + 1) * parts, np.tile(np.arange(parts), groups), counts.ravel()
         return normalise(self.atoms.log_joint(CellCounts(*dense)))[0]
 
-    def mean(self, posterior: Array, basis: Array) -> Mixtures:
-        return self._weighted(posterior @ self.atoms.masses, basis)
-
-    def draw(self, posterior: Array, basis: Array, size: int, rng: np.random.Generator) -> Mixtures:
-        chosen = rng.permuted(pick(posterior, size, rng), axis=1)
-        return self._weighted(self.atoms.masses[chosen.ravel()], basis)
-
-    def _weighted(self, masses: Array, basis: Array) -> Mixtures:
-        shape, shares = self.shape, masses / masses.sum(axis=1, keepdims=True, dtype=np.float64)
+    def _weighted(self, masses: Array, counts: Array, basis: Array) -> Mixtures:
+        shape, shares = self.shape, _ATOM_ROWS * masses + counts
+        shares /= shares.sum(axis=1, keepdims=True)
         stretch = np.ones((len(shape), len(basis)))
         gaussians = Gaussians.single(basis, stretch, shape.roots, shape.means @ basis.T)
         return Mixtures(gaussians, np.tile(np.arange(len(shape)), (len(masses), 1)), shares)
@@ -100,6 +103,7 @@ class OwnRows:
     scores: Scores
     frames: Frames
     basis: Array
+    misfit: Array  # (groups,), of the shared shape: the worse it is, the narrower the kernels
 
     def mean(self) -> Mixtures:
         groups = np.arange(len(self.frames.mean))
@@ -114,15 +118,15 @@ class OwnRows:
         pieces = np.arange(len(parts)).reshape(count, groups).T
         rows = parts.rows[pieces]
         concentration = rows / np.maximum(rows.mean(axis=1, keepdims=True), 1)
-        shares = rng.gamma(np.repeat(concentration, size, axis=0))
-        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        shares = _dirichlet(np.repeat(concentration, size, axis=0), rng)
         kernels = self._kernels(parts, np.tile(np.arange(groups), count))
         return Mixtures(kernels, np.repeat(pieces, size, axis=0), shares)
 
     @cached_property
     def _bandwidth(self) -> Array:
         rows = np.maximum(self.scores.tally.rows, 1)
-        return np.asarray(np.minimum(_BANDWIDTH * rows ** (-1 / 3), 1)[:, None])
+        usual = np.minimum(_BANDWIDTH * rows ** (-1 / 3), 1)
+        return np.asarray(usual / np.sqrt(1 + 20 * self.misfit / rows))[:, None]
 
     @cached_property
     def _centres(self) -> Tally:
@@ -137,6 +141,18 @@ class OwnRows:
         return Gaussians(
             self.basis, stretch[group], roots[group], centres.offsets, centres.values, weights
         )
+
+
+def blurred(mixtures: Mixtures, rows: Array, rng: np.random.Generator) -> Mixtures:
+    """Dirichlet shares around these, for groups of so many rows: no atom is exactly right."""
+    shares = _dirichlet((_ATOM_ROWS + rows)[:, None] * mixtures.shares, rng)
+    return replace(mixtures, shares=shares)
+
+
+def _dirichlet(concentrations: Array, rng: np.random.Generator) -> Array:
+    """One draw for each row; zeros for a row of zeros."""
+    draws = rng.gamma(concentrations)
+    return np.asarray(draws / np.maximum(draws.sum(axis=1, keepdims=True), 1e-300))
 
 
 def soft_counts(shape: Shape, scores: Scores, basis: Array) -> Array:

@@ -173,10 +173,10 @@ def chance_limit(columns: int) -> float:
 def surprise(chi_squares: Array) -> Array:
     """How far to move from the prior's answer to the group's own: 0 until chance is ruled out.
 
-    This is the positive-part James-Stein rule. It lets a group unlike all others go its own way.
+    Like James and Stein's rule, but steeper, it lets a group unlike all others go its own way.
     """
     limit = chance_limit(chi_squares.shape[1])
-    return np.asarray(1 - limit / np.maximum(chi_squares, limit))
+    return np.asarray(1 - (limit / np.maximum(chi_squares, limit)) ** 2)
 
 
 def root(covariances: Array) -> Array:

@@ -10,14 +10,15 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.vectors.gaussians import column_variances
 from sparseprior.distributions.vectors.joint import Vectors
 from sparseprior.distributions.vectors.mixtures import Mixtures
 from sparseprior.distributions.vectors.recording import Recording
 from sparseprior.inference.atoms import pick
 from sparseprior.inference.model import Model
 from sparseprior.inference.schedule import Gate
-from sparseprior.inference.vectors.experts import Dictionary, OwnRows, Shape
-from sparseprior.inference.vectors.frames import Beliefs, FramePrior, Frames
+from sparseprior.inference.vectors.experts import Dictionary, OwnRows, Shape, blurred, soft_counts
+from sparseprior.inference.vectors.frames import Beliefs, FramePrior, Frames, root
 from sparseprior.inference.vectors.misfit import misfit
 from sparseprior.inference.vectors.scores import Columns, Scores
 
@@ -31,7 +32,7 @@ class Opinions(NamedTuple):
     answers: list[Mixtures]
     log_evidence: Array  # (groups, 3)
     beliefs: Beliefs
-    atom_weights: Array  # (groups, atoms of the dictionary)
+    counts: Array  # (groups, parts of the dictionary)
     own: OwnRows
 
 
@@ -50,12 +51,13 @@ class Experts:
         basis, rows = self.frames.basis, scores.tally.rows
         beliefs = self.frames.condition(scores.moments(basis))
         frames = beliefs.predictive(basis)
-        atom_weights = self.dictionary.posterior(scores, basis)
-        shared = [self.shape.placed(frames, basis), self.dictionary.mean(atom_weights, basis)]
-        own = OwnRows(scores, frames, basis)
+        counts = soft_counts(self.dictionary.shape, scores, basis)
+        shared = [self.shape.placed(frames, basis), self.dictionary.mean(counts, basis)]
+        misfits = misfit(shared, scores, frames)
+        own = OwnRows(scores, frames, basis, misfits[:, 0])
         of_own = np.where(rows > 0, np.log1p((rows / _ROWS_THAT_SUFFICE) ** 2), -np.inf)
-        log_evidence = np.column_stack([-misfit(shared, scores, frames) / 2, of_own])
-        return Opinions([*shared, own.mean()], log_evidence, beliefs, atom_weights, own)
+        log_evidence = np.column_stack([-misfits / 2, of_own])
+        return Opinions([*shared, own.mean()], log_evidence, beliefs, counts, own)
 
 
 class Directions(NamedTuple):
@@ -94,11 +96,11 @@ class VectorModel(Model):
         return f"{len(self.columns):,} columns whose means differ in {count} direction{plural}"
 
     def directions(self) -> Directions:
-        """Those with at least a fiftieth of the variance of the first, and of a column's."""
+        """Those that are not slight beside the first, or beside the spread within groups."""
         frames = self.experts.frames
         between = frames.blur + frames.means.T @ frames.means / len(frames.means)
         turn, variances, _ = np.linalg.svd(between, hermitian=True)
-        kept = variances > max(variances[0], 1) / 50
+        kept = variances > np.clip(variances[0], 1, 10) / 50
         loadings = (self._basis @ turn[:, kept]).T
         largest = loadings[np.arange(len(loadings)), np.abs(loadings).argmax(axis=1)]
         return Directions(loadings * np.sign(largest)[:, None], np.sqrt(variances[kept]))
@@ -127,21 +129,23 @@ class VectorModel(Model):
         # One frame is drawn even if none is needed, for the other members to point at.
         group = np.append(np.flatnonzero(shaped) // size, 0)
         frames = opinions.beliefs.draw(self._basis, group, rng)
+        placed = blurred(self.experts.shape.placed(frames, self._basis), tally.rows[group], rng)
         draws = [
-            self.experts.shape.placed(frames, self._basis).take(shaped.cumsum() - 1),
-            self.experts.dictionary.draw(opinions.atom_weights, self._basis, size, rng),
+            placed.take(shaped.cumsum() - 1),
+            self.experts.dictionary.draw(opinions.counts, self._basis, size, rng),
             opinions.own.draw(size, rng),
         ]
         return self._recorded(Mixtures.blended(draws, np.eye(3)[expert]), recording, size)
 
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Vectors, Array]:
-        """The shape, moved along the directions in which groups differ and in no other way."""
-        opinions, _, recording = self._consult(Tally.empty())
-        loadings, spread = self.directions()
-        usual = opinions.beliefs.expected
-        means = usual.mean + rng.standard_normal((size, len(spread))) * spread @ loadings
-        frames = Frames(means, usual.variances.repeat(size, 0), usual.core.repeat(size, 0))
+        """The shape in the atoms' frames, whose means vary only where the groups' really do."""
+        prior, loadings = self.experts.frames, self.directions().loadings
+        atom = np.resize(rng.permutation(len(prior.means)), size)
+        noise = rng.standard_normal((size, len(prior.blur))) @ root(prior.blur).T
+        means = prior.centre + (prior.means[atom] + noise) @ (loadings @ self._basis).T @ loadings
+        frames = Frames(means, column_variances(self._basis, prior.cores[atom]), prior.cores[atom])
         mixtures = self.experts.shape.placed(frames, self._basis)
+        recording = self.columns.recordings(self.admit(Tally.empty()))
         return self._recorded(mixtures, recording, size), np.full(size, 1 / size)
 
     @property
@@ -150,9 +154,12 @@ class VectorModel(Model):
 
     def _consult(self, tally: Tally) -> tuple[Opinions, Array, Recording]:
         tally = self.admit(tally)
-        recording = self.columns.recordings(tally)
-        opinions = self.experts.consult(self.columns.scored(tally, recording))
-        return opinions, self.gate(tally.rows, opinions.log_evidence), recording
+        opinions = self.experts.consult(self.columns.scored(tally))
+        return (
+            opinions,
+            self.gate(tally.rows, opinions.log_evidence),
+            self.columns.recordings(tally),
+        )
 
     def _recorded(self, mixtures: Mixtures, recording: Recording, per_group: int) -> Vectors:
         group = np.arange(len(mixtures)) // per_group

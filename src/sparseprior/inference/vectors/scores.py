@@ -25,12 +25,13 @@ class Columns:
     warp: Warp
     recording: Recording  # (columns,)
     pad: Array  # (columns,): how far past a bound its pile of values is spread
+    grain: Array  # (columns,): a variance for the scores of columns that never vary within a group
     fences: Array  # (2, columns): values outside are far from all that was seen in training
 
     def __post_init__(self) -> None:
-        shape = (len(self.warp),)
-        if not shape == self.recording.step.shape == self.pad.shape == self.fences.shape[1:]:
-            raise ValueError(f"The rules of the columns do not fit a warp of {shape[0]}.")
+        rules = self.recording.step, self.pad, self.grain, *self.fences
+        if [rule.shape for rule in rules] != [(len(self),)] * 5:
+            raise ValueError(f"The rules of the columns do not fit a warp of {len(self)}.")
 
     def __len__(self) -> int:
         return len(self.warp)
@@ -50,19 +51,17 @@ class Columns:
         high = np.where(never(values > rule.high), rule.high, np.inf)
         return Recording(step, np.broadcast_to(rule.origin, step.shape), low, high)
 
-    def scored(self, tally: Tally, recording: Recording) -> Scores:
-        """`recording` is one for all groups, or one for each."""
+    def scored(self, tally: Tally) -> Scores:
         values = tally.values
-        rule = recording[tally.group] if recording.step.ndim > 1 else recording
-        start, width = cells(values, rule, self.pad)
-        means, squares = self.warp.forward(start + width / 2), np.zeros(values.shape)
-        if width.any():
-            away = [self.warp.forward(start + width * share) - means for share in _CELL_POINTS]
-            shift = np.mean(away, axis=0)
-            means, squares = means + shift, np.var(away, axis=0)
+        if self.recording.step.any() or self.pad.any():
+            start, width = cells(values, self.recordings(tally)[tally.group], self.pad)
+            points = np.stack([self.warp.forward(start + width * at) for at in _CELL_POINTS])
+            means, blur = points.mean(axis=0), points.var(axis=0)
+        else:
+            means, blur = self.warp.forward(values), np.zeros(values.shape)
         wild = ((values < self.fences[0]) | (values > self.fences[1])).any(axis=1)
         rare = totals(tally, wild[:, None])[:, 0] <= _MOST_WILD * tally.rows
-        return Scores(replace(tally, values=means), squares, ~(wild & rare[tally.group]))
+        return Scores(replace(tally, values=means), blur + self.grain, ~(wild & rare[tally.group]))
 
 
 class Moments(NamedTuple):
@@ -75,7 +74,7 @@ class Moments(NamedTuple):
 
     @property
     def freedom(self) -> Array:
-        return np.maximum(self.rows - 1, 0)
+        return np.asarray(np.maximum(self.rows - 1, 0))
 
     def take(self, index: Array) -> Moments:
         return Moments(*(part[index] for part in self))

@@ -12,26 +12,31 @@ from sparseprior.distributions.vectors.warp import Warp
 from sparseprior.inference.vectors.scores import Columns, cells, totals
 from sparseprior.learning.rounding import find_step
 
-_WILD_SHARE = 0.001  # of the rows, at each end
+_WILD_SHARE = 0.001  # of the rows and of the groups, at each end
+_MOST_DROPPED = 0.1
 _PILE_SHARE, _LEAST_PILE = 0.03, 5  # a pile of rows on the least or greatest value is a bound
 _MOST_ROWS, _LEAST_ROWS, _MOST_NUMBERS = 24_000, 2_000, 1_000_000  # to fit the warps
 _MOST_ROWS_PER_GROUP = 100
 _MOST_SEGMENTS = 28
 _STIFFNESS = 2.0
 _VARIANCE_ROWS = 4.0  # how firmly a group's variance is held to the usual one
-_LEAST_VARIANCE = 1e-10  # within groups, as a share of that of the pool
+_LEAST_VARIANCE = 1e-7  # within groups, as a share of that of the pool
 
 
 def tamed(tally: Tally) -> tuple[Tally, Array]:
-    """The rows with wild values pulled in to the edge of the rest, and the (2, columns) fences."""
-    ordered = np.sort(tally.values, axis=0)
-    spare = min(1 + int(_WILD_SHARE * len(ordered)), len(ordered) // 8)
-    low, high = ordered[spare], ordered[-1 - spare]
+    """The rows without wild values, and the (2, columns) fences that tell them.
+
+    With many columns most rows may hold one; then they are pulled in to the edge of the rest.
+    """
+    starts = tally.offsets[:-1][tally.rows > 0]
+    low, high = -_edge(-tally.values, starts), _edge(tally.values, starts)
     fences = np.array([low - 2 * (high - low), high + 2 * (high - low)])
-    values = np.where(tally.values < fences[0], low, tally.values)
-    return Tally.of(
-        tally.group, np.where(values > fences[1], high, values), tally.counts, len(tally)
-    ), fences
+    wild = (tally.values < fences[0]) | (tally.values > fences[1])
+    spoiled = wild.any(axis=1)
+    if spoiled.mean() <= _MOST_DROPPED:
+        return tally.with_counts(tally.counts * ~spoiled), fences
+    values = np.where(wild, tally.values.clip(low, high), tally.values)
+    return Tally.of(tally.group, values, tally.counts, len(tally)), fences
 
 
 def fit_columns(tally: Tally, fences: Array, rng: np.random.Generator) -> Columns:
@@ -44,15 +49,27 @@ def fit_columns(tally: Tally, fences: Array, rng: np.random.Generator) -> Column
     # All columns share their jitter, so that a repeated column gets the same warp.
     spread = start + width * rng.random((len(start), 1))
     warp = Warp.of([_warp(column, group) for column in spread.T.copy()])
-    columns = Columns(warp, recording, pad, fences)
+    columns = Columns(warp, recording, pad, np.zeros_like(pad), fences)
 
-    scores = columns.scored(tally, recording)
+    scores = columns.scored(tally)
     rows = np.maximum(tally.rows, 1)[:, None]
     squares = totals(tally, scores.residuals**2) + totals(tally, scores.blur) * (1 - 1 / rows)
     within = squares.sum(axis=0) / (rows - 1).sum()
     centre = np.average(scores.mean, axis=0, weights=tally.rows)
-    least = _LEAST_VARIANCE * np.maximum(scores.mean.var(axis=0), 1)
-    return replace(columns, warp=warp.standardised(centre, np.sqrt(np.maximum(within, least))))
+    variance = np.maximum(within, _LEAST_VARIANCE * scores.mean.var(axis=0) + 1e-20)
+    warp = warp.standardised(centre, np.sqrt(variance))
+    return replace(columns, warp=warp, grain=1 - within / variance)
+
+
+def _edge(values: Array, starts: Array) -> Array:
+    """The greatest value of each column, overlooking a few rows and a few whole groups."""
+
+    def nearly_greatest(items: Array) -> Array:
+        place = -1 - min(1 + int(_WILD_SHARE * len(items)), len(items) // 8)
+        return np.asarray(np.partition(items, place, axis=0)[place])
+
+    of_groups = nearly_greatest(np.maximum.reduceat(values, starts))
+    return np.asarray(np.minimum(nearly_greatest(values), of_groups))
 
 
 def _rule(values: Array, counts: Array) -> tuple[float, float, float, float, float]:

@@ -68,7 +68,7 @@ class FrameFit:
     def _weights(self) -> Array:
         """Of each group's mean: the inverse of its variance, roughly."""
         noise = 1 / np.maximum(self.moments.rows, 1)
-        spread = max((self.moments.mean @ self.basis).var(axis=0).mean() - noise.mean(), 0.01)
+        spread = max(np.median((self.moments.mean @ self.basis).var(axis=0)) - noise.mean(), 0.01)
         return softmax(-np.log(noise + spread))
 
     @cached_property
@@ -159,4 +159,5 @@ def _softened(ratios: Array) -> Array:
 def _rounded(covariance: Array, share: float) -> Array:
     """Part of the way to uncorrelated columns, and half as far to equal variances."""
     variances = covariance.diagonal()
-    return np.asarray((1 - share) * covariance + share * np.diag(variances + variances.mean()) / 2)
+    usual = np.quantile(variances, 0.5, method="lower")
+    return np.asarray((1 - share) * covariance + share * np.diag(variances + usual) / 2)

@@ -17,11 +17,11 @@ from sparseprior.learning import stacking
 from sparseprior.learning.vectors.columns import fit_columns, tamed
 from sparseprior.learning.vectors.directions import find_basis
 from sparseprior.learning.vectors.frames import Firmness, FrameFit, Trial, choose_firmness
-from sparseprior.learning.vectors.shapes import fit_dictionary, fit_mixture, standardised
+from sparseprior.learning.vectors.shapes import fit_dictionary, fit_mixture, fit_shape
 
 _MOST_NUMBERS = 20_000_000
 _MOST_HIDDEN = 100
-_MOST_SHAPE_PARTS, _MOST_DICTIONARY_PARTS = 8, 32
+_MOST_DICTIONARY_PARTS = 32
 _VIEWS = 12
 _CUTS = ndtri([0.01, 0.07, 0.2, 0.35, 0.5, 0.65, 0.8, 0.93, 0.99])[:, None]
 _BELIEF_IN_EXPERTS = np.array([4.0, 1.0, 1.0])
@@ -37,12 +37,13 @@ class _Fold(NamedTuple):
 def learn_vectors(tally: Tally, names: tuple[str, ...], rng: np.random.Generator) -> VectorModel:
     """The prior of these groups, whose rows have two or more columns."""
     tick = ticker("Learning", 4)
-    tally, fences = tamed(_usable(tally, rng))
+    tally, fences = tamed(_thinned(tally, rng))
+    tally = _comparable(tally)
     columns = fit_columns(tally, fences, rng)
     tick()
-    scale, basis = find_basis(_scored(columns, tally))
+    scale, basis = find_basis(columns.scored(tally))
     columns = replace(columns, warp=columns.warp.standardised(np.zeros(len(scale)), scale))
-    scores = _scored(columns, tally)
+    scores = columns.scored(tally)
     folds = [_fold(columns, basis, tally, *split, rng) for split in stacking.folds(tally, rng)]
     tick()
     firmness = choose_firmness([fold.trial for fold in folds])
@@ -54,19 +55,17 @@ def learn_vectors(tally: Tally, names: tuple[str, ...], rng: np.random.Generator
     return VectorModel(columns, experts, gate, names if len(names) == len(columns) else ())
 
 
-def _usable(tally: Tally, rng: np.random.Generator) -> Tally:
-    """Two or more groups with several rows each, and no more numbers than are worth their time."""
-    tally = tally.take(np.flatnonzero(tally.rows))
-    if (tally.rows > 1).sum() < 2:
-        # Nothing tells the spread within groups from that between them, so the rows are pooled.
-        pool = Tally.of(np.zeros_like(tally.group), tally.values, tally.counts, 1)
-        return pool.take(np.zeros(2, np.int64))
+def _comparable(tally: Tally) -> Tally:
+    """The groups that have rows. Unless two have several, there is nothing to do but pool them."""
+    if (tally.rows > 1).sum() >= 2:
+        return tally.take(np.flatnonzero(tally.rows))
+    pool = Tally.of(np.zeros_like(tally.group), tally.values, tally.counts, 1)
+    return pool.take(np.zeros(2, np.int64))
+
+
+def _thinned(tally: Tally, rng: np.random.Generator) -> Tally:
     most = max(_MOST_NUMBERS // (len(tally) * tally.values.shape[1]), 4)
     return tally.split(most, rng)[0] if tally.values.size > _MOST_NUMBERS else tally
-
-
-def _scored(columns: Columns, tally: Tally) -> Scores:
-    return columns.scored(tally, columns.recording)
 
 
 def _fold(
@@ -74,8 +73,8 @@ def _fold(
 ) -> _Fold:
     budget = int(np.clip(30_000 // (len(basis) + 8 * basis.shape[1] ** 2), 20, 80))
     episodes = stacking.episodes(tally.take(out), stacking.episode_sizes(tally), budget, rng)
-    training, shown = _scored(columns, tally.take(kept)), _scored(columns, episodes.shown)
-    hidden = _scored(columns, episodes.hidden.split(_MOST_HIDDEN, rng)[0])
+    training, shown = columns.scored(tally.take(kept)), columns.scored(episodes.shown)
+    hidden = columns.scored(episodes.hidden.split(_MOST_HIDDEN, rng)[0])
     fit = FrameFit(training.moments(basis), basis)
     return _Fold(training, Trial(fit, shown.moments(basis), hidden.moments(basis)), shown, hidden)
 
@@ -87,7 +86,7 @@ def _fit_experts(scores: Scores, prior: FramePrior, rng: np.random.Generator) ->
     whiten = np.linalg.inv(root(frames.core))
     parts = np.split(inside, tally.offsets[1:-1])
     residuals = np.vstack([part @ matrix.T for part, matrix in zip(parts, whiten, strict=True)])
-    shape = standardised(fit_mixture(residuals, tally.counts, _MOST_SHAPE_PARTS, rng))
+    shape = fit_shape(residuals, tally.counts, rng)
     pool = fit_mixture(points @ basis, tally.counts, _MOST_DICTIONARY_PARTS, rng)
     return Experts(prior, shape, fit_dictionary(pool, soft_counts(pool, scores, basis), rng))
 

@@ -12,6 +12,7 @@ _ROUNDS = 12  # of EM, after each split
 _PRIOR_ROWS = 3.0  # with which a part's covariance is held to that of the usual part
 _MOST_WORK = 2_000_000  # points times rank squared
 _MOST_POINTS, _LEAST_POINTS = 10_000, 3_000
+_MOST_SHAPE_PARTS = 8
 _ATOMS = 1_024
 _MOST_TILTS = 12
 _MOST_GROUPS = 600
@@ -33,8 +34,13 @@ def fit_mixture(points: Array, counts: Array, most: int, rng: np.random.Generato
     return _refined(shape, points, 4)
 
 
-def standardised(shape: Shape) -> Shape:
-    """The same shape with mean 0 and covariance I."""
+def fit_shape(residuals: Array, counts: Array, rng: np.random.Generator) -> Shape:
+    """The shape of whitened residuals, with mean 0 and covariance I."""
+    # Where a column repeats, only rounding errors are left. Noise drowns them.
+    variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+    missing = axes * np.sqrt(np.maximum(0.8 - variances, 0)) @ axes.T
+    filled = residuals + rng.standard_normal(residuals.shape) @ missing
+    shape = fit_mixture(filled, counts, _MOST_SHAPE_PARTS, rng)
     means = shape.means - shape.weights @ shape.means
     spread = np.tensordot(shape.weights, shape.roots @ shape.roots.mT, axes=1)
     whiten = np.tril(np.linalg.inv(root(spread + means.T * shape.weights @ means)))
