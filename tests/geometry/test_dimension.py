@@ -99,6 +99,13 @@ def test_a_light_component_is_found_among_more_points_than_are_queried(rng):
     assert sp.sparse_dimension(points).k == pytest.approx(3, rel=0.1)
 
 
+def test_a_long_list_of_distributions_is_sampled_by_weight(rng):
+    rows = np.vstack([rng.dirichlet(np.ones(4), 20_000), np.zeros((20_000, 4))])
+    rows[20_000:, :2] = rng.dirichlet(np.ones(2), 20_000)
+    found = sp.sparse_dimension(sp.masses(rows), np.repeat([1, 4], 20_000))
+    assert (found.k, found.share) == pytest.approx((3, 0.2), rel=0.15)
+
+
 def test_the_profile_shows_a_thin_strip_turn_into_a_line(rng):
     profile = sp.sparse_dimension(rng.random((ATOMS, 2)) * [1, 0.002]).profile
     assert (np.diff(profile.scales) > 0).all()

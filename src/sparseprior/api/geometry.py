@@ -9,11 +9,14 @@ from sparseprior.api.distances import as_batch, is_distribution
 from sparseprior.core.arguments import number, whole
 from sparseprior.core.arrays import finite_array, shares
 from sparseprior.core.errors import InputError
-from sparseprior.core.types import Seed
+from sparseprior.core.types import Array, Seed
 from sparseprior.distances.between import metric_matrix
+from sparseprior.distributions.batch import Batch
 from sparseprior.geometry.dimension import SparseDimension, of_points, of_space
 from sparseprior.geometry.space import Space
 from sparseprior.inference.prior import Prior
+
+_MOST_COMPARED = 5000
 
 
 def sparse_dimension(
@@ -49,8 +52,17 @@ def sparse_dimension(
             f'An array takes the metric "euclidean" or "precomputed", not {metric!r}; '
             "for rows of probabilities, pass sp.masses(array)."
         )
-    distances = metric_matrix(batch, metric or "tv", generator)
-    return of_space(Space.of(distances, weights), min_share, generator)
+    return _of_batch(batch, shares(weights, len(batch)), metric or "tv", min_share, generator)
+
+
+def _of_batch(
+    batch: Batch, weights: Array, metric: str, min_share: float, rng: np.random.Generator
+) -> SparseDimension:
+    if len(batch) > _MOST_COMPARED:
+        drawn = rng.choice(len(batch), _MOST_COMPARED, p=weights)
+        kept, weights = np.unique(drawn, return_counts=True)
+        batch = batch.take(kept)
+    return of_space(Space.of(metric_matrix(batch, metric, rng), weights), min_share, rng)
 
 
 def _holds_distributions(source: Any) -> bool:

@@ -23,7 +23,7 @@ def route(first: Batch, second: Batch, metric: Metric) -> Route | None:
     if metric.name == "mmd":
         return None if are_numbers(labels) else squared(a, b, np.sqrt)
     gaps = np.diff(positions(labels))
-    return absolute(_cdfs(a) * gaps, _cdfs(b) * gaps, np.asarray)
+    return absolute(_cdfs(a) * gaps, _cdfs(b) * gaps)
 
 
 def _widened(batch: Masses, places: Array, labels: int) -> Array:

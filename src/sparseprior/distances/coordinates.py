@@ -14,7 +14,7 @@ def between_masses(p: Array, q: Array, name: str) -> Route:
     """TV, Hellinger or KL between rows of masses over the same cells."""
     p, q = np.ascontiguousarray(p, np.float64), np.ascontiguousarray(q, np.float64)
     if name == "tv":
-        return absolute(p, q, lambda total: np.minimum(total / 2, 1.0))
+        return absolute(p, q, 0.5, most=1.0)
     if name == "hellinger":
         return squared(np.sqrt(p), np.sqrt(q), lambda total: np.sqrt(np.minimum(total / 2, 1.0)))
     return Route(
@@ -24,11 +24,11 @@ def between_masses(p: Array, q: Array, name: str) -> Route:
     )
 
 
-def absolute(a: Array, b: Array, finish: Callable[[Array], Array]) -> Route:
-    """`finish` of the sum of absolute differences."""
+def absolute(a: Array, b: Array, scale: float = 1.0, most: float = np.inf) -> Route:
+    """The sum of absolute differences, times `scale`. Rounding cannot take it past `most`."""
     return Route(
-        lambda i, j: Measured.certain(finish(_paired_sums(a, b, i, j, False))),
-        lambda rows, columns: finish(_absolute_tile(a[rows], b[columns])),
+        lambda i, j: Measured.certain(np.minimum(scale * _paired_sums(a, b, i, j, False), most)),
+        lambda rows, columns: np.minimum(_absolute_tile(a[rows], b[columns], scale), most),
         threaded=True,
     )
 
@@ -77,8 +77,11 @@ def _squared_tile(a: Array, b: Array) -> Array:
 
 
 @kernel
-def _absolute_tile(a: Array, b: Array) -> Array:
-    """Four rows against two columns at a time, so that each load serves several sums."""
+def _absolute_tile(a: Array, b: Array, scale: float) -> Array:
+    """Four rows against two columns at a time, so that each load serves several sums.
+
+    Scaling each term is faster than scaling the sum: it gives the idle multipliers the additions.
+    """
     out = np.empty((len(a), len(b)))
     for i0 in range(0, len(a), 4):
         i1, i2, i3 = min(i0 + 1, len(a) - 1), min(i0 + 2, len(a) - 1), min(i0 + 3, len(a) - 1)
@@ -88,10 +91,10 @@ def _absolute_tile(a: Array, b: Array) -> Array:
             for cell in range(a.shape[1]):
                 x0, x1, x2, x3 = a[i0, cell], a[i1, cell], a[i2, cell], a[i3, cell]
                 y, z = b[j0, cell], b[j1, cell]
-                s0, t0 = s0 + abs(x0 - y), t0 + abs(x0 - z)
-                s1, t1 = s1 + abs(x1 - y), t1 + abs(x1 - z)
-                s2, t2 = s2 + abs(x2 - y), t2 + abs(x2 - z)
-                s3, t3 = s3 + abs(x3 - y), t3 + abs(x3 - z)
+                s0, t0 = s0 + scale * abs(x0 - y), t0 + scale * abs(x0 - z)
+                s1, t1 = s1 + scale * abs(x1 - y), t1 + scale * abs(x1 - z)
+                s2, t2 = s2 + scale * abs(x2 - y), t2 + scale * abs(x2 - z)
+                s3, t3 = s3 + scale * abs(x3 - y), t3 + scale * abs(x3 - z)
             out[i0, j0], out[i1, j0], out[i2, j0], out[i3, j0] = s0, s1, s2, s3
             out[i0, j1], out[i1, j1], out[i2, j1], out[i3, j1] = t0, t1, t2, t3
     return out

@@ -1,5 +1,7 @@
 """Finite sums: the distances that involve a discrete distribution."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from sparseprior.core.compiled import kernel
@@ -11,6 +13,10 @@ from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.empirical import Empirical
 from sparseprior.distributions.histogram import Histogram
+
+# The next entry of either side, the last point passed, the gap between the cdfs, the area so far.
+Merge: TypeAlias = tuple[np.uint64, np.uint64, float, float, float]
+Ends: TypeAlias = tuple[np.uint64, np.uint64]
 
 
 def route(first: Batch, second: Batch, metric: Metric) -> Route | None:
@@ -67,25 +73,49 @@ def _with_the_rest(masses: Array) -> Array:
 def _areas(
     p_offsets: Array, x: Array, p: Array, q_offsets: Array, y: Array, q: Array, i: Array, j: Array
 ) -> Array:
-    """The area between two step cdfs."""
+    """The area between two step cdfs. A merge waits on each comparison, so two run side by side."""
     out = np.empty(len(i))
-    for pair in range(len(i)):
-        a, a_stop = p_offsets[i[pair]], p_offsets[i[pair] + 1]
-        b, b_stop = q_offsets[j[pair]], q_offsets[j[pair] + 1]
-        left, lead, total = min(x[a], y[b]), 0.0, 0.0
-        while a < a_stop and b < b_stop:
-            # Which side comes next is a coin toss, so it is arithmetic here and not a branch.
-            from_p, from_q = x[a] <= y[b], y[b] <= x[a]
-            right = min(x[a], y[b])
-            total += abs(lead) * (right - left)
-            lead += from_p * p[a] - from_q * q[b]
-            left, a, b = right, a + from_p, b + from_q
-        for rest in range(a, a_stop):
-            total += p[rest] * (x[rest] - left)
-        for rest in range(b, b_stop):
-            total += q[rest] * (y[rest] - left)
-        out[pair] = total
+    for m in range(0, len(i), 2):
+        n = min(m + 1, len(i) - 1)
+        one, one_ends = _begin(p_offsets, q_offsets, i[m], j[m])
+        two, two_ends = _begin(p_offsets, q_offsets, i[n], j[n])
+        while _is_running(one, one_ends) and _is_running(two, two_ends):
+            one, two = _advance(x, p, y, q, one), _advance(x, p, y, q, two)
+        out[m], out[n] = _finish(x, p, y, q, one, one_ends), _finish(x, p, y, q, two, two_ends)
     return out
+
+
+@kernel
+def _begin(p_offsets: Array, q_offsets: Array, i: int, j: int) -> tuple[Merge, Ends]:
+    ends = np.uint64(p_offsets[i + 1]), np.uint64(q_offsets[j + 1])
+    return (np.uint64(p_offsets[i]), np.uint64(q_offsets[j]), 0.0, 0.0, 0.0), ends
+
+
+@kernel
+def _is_running(merge: Merge, ends: Ends) -> bool:
+    return bool(merge[0] < ends[0] and merge[1] < ends[1])
+
+
+@kernel
+def _advance(x: Array, p: Array, y: Array, q: Array, merge: Merge) -> Merge:
+    """Which side comes next is a coin toss, so it is arithmetic here and not a branch."""
+    a, b, left, lead, area = merge
+    from_p, from_q, right = x[a] <= y[b], y[b] <= x[a], min(x[a], y[b])
+    area += abs(lead) * (right - left)
+    lead += from_p * p[a] - from_q * q[b]
+    return a + np.uint64(from_p), b + np.uint64(from_q), right, lead, area
+
+
+@kernel
+def _finish(x: Array, p: Array, y: Array, q: Array, merge: Merge, ends: Ends) -> float:
+    while _is_running(merge, ends):
+        merge = _advance(x, p, y, q, merge)
+    a, b, left, _, area = merge
+    for rest in range(a, ends[0]):
+        area += p[rest] * (x[rest] - left)
+    for rest in range(b, ends[1]):
+        area += q[rest] * (y[rest] - left)
+    return area
 
 
 @kernel

@@ -27,11 +27,13 @@ _LOST_IN_ROUNDING = 1e-10
 
 
 def shared_route(first: Batch, second: Batch, metric: Metric) -> Route | None:
-    """TV or Hellinger among many continuous laws, if one set of cells is fine enough for all."""
+    """TV or Hellinger among many smooth laws, if one set of cells is fine enough for all."""
     sides = [first] if second is first else [first, second]
     if metric.name not in ("tv", "hellinger") or min(map(len, sides)) < _WORTH_SHARING:
         return None
-    if any(side.event_shape or isinstance(side, Assorted) or is_discrete(side) for side in sides):
+    if first.event_shape or any(isinstance(side, Assorted | Histogram) for side in sides):
+        return None
+    if any(map(is_discrete, sides)):
         return None
     pooled = np.concatenate([side.icdf(_for_all(side, levels(256)[0])).ravel() for side in sides])
     pooled = np.unique(pooled[np.isfinite(pooled)])
