@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.rows import Rows, gather
@@ -54,7 +56,10 @@ class Prior(Plottable):
     @classmethod
     def mixture(cls, priors: Iterable[Prior], weights: ArrayLike | None = None) -> Prior:
         """Each group comes from one of these priors, which must be exact and of one kind."""
-        return cls(Mixture.of([prior.model for prior in priors], weights))
+        given = list(priors) if np.iterable(priors) else [priors]
+        if not all(isinstance(prior, Prior) for prior in given):
+            raise InputError("Pass a list of priors. For distributions, use from_distributions.")
+        return cls(Mixture.of([prior.model for prior in given], weights))
 
     @property
     def kind(self) -> Kind:
