@@ -9,6 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import sparseprior as sp
+from sparseprior.distributions.blend import blend
+from sparseprior.distributions.from_scipy import FromScipy
 from sparseprior.distributions.masses import Masses
 
 quickly = settings(derandomize=True, deadline=None, max_examples=40)
@@ -114,6 +116,15 @@ def test_discrete_scipy_laws_are_finite_sums():
     assert sp.distance(stats.Binomial(n=2, p=0.5), sp.masses([0.25, 0.5, 0.25])) < 1e-12
     halves = stats.rv_discrete(values=([0.5, 2.25], [0.5, 0.5]))
     assert sp.distance(halves, sp.empirical([0.5])) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("metric", ["tv", "hellinger", "kl", "w1"])
+def test_a_mixture_of_discrete_laws_is_discrete(metric):
+    parts, counts = [stats.poisson(2), stats.poisson(6)], np.arange(60)
+    mixture = sp.Distribution.of(blend(FromScipy.of(parts), np.array([[0.3, 0.7]])), single=True)
+    p, q = parts[0].pmf(counts), mixture.pmf(counts)
+    assert sp.distance(parts[0], mixture, metric) == pytest.approx(by_definition(p, q, metric))
+    assert sp.distance(mixture, parts[0], metric) == pytest.approx(by_definition(q, p, metric))
 
 
 def test_a_tail_too_long_to_list_is_not_called_exact():

@@ -10,8 +10,8 @@ from sparseprior.distances.coordinates import between_masses
 from sparseprior.distances.points import NEGLIGIBLE, Points, is_discrete, listed
 from sparseprior.distances.route import ONLY, OVERLAPS, Measured, Metric, Route, least_exact
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.empirical import Empirical
+from sparseprior.distributions.from_scipy import FromScipy
 from sparseprior.distributions.histogram import Histogram
 
 # The next entry of either side, the last point passed, the gap between the cdfs, the area so far.
@@ -58,10 +58,13 @@ def overlap(p: Batch, q: Batch, name: str) -> Measured:
 
 
 def _log_masses(one: Batch, x: Array) -> Array:
-    if is_discrete(one):
-        return (as_masses(one) if has_categories(one) else one).logpdf(x)
+    if isinstance(one, FromScipy) and is_discrete(one):
+        return one.logpdf(x)
+    if not (is_discrete(one) or isinstance(one, Histogram)):
+        return np.full(x.shape[:2], -np.inf)
     with np.errstate(divide="ignore"):
-        return np.log(one.pmf(x) if isinstance(one, Histogram) else np.zeros(x.shape[:2]))
+        logs: Array = np.log(one.pmf(x))
+    return logs
 
 
 def _with_the_rest(masses: Array) -> Array:

@@ -8,9 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import expit
 
+from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.distances.route import Method
+from sparseprior.distances.route import Method, least_exact
+from sparseprior.distributions.assorted import Assorted, member
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.blend import Blend
 from sparseprior.distributions.discrete import (
     MOST_LISTED,
     has_categories,
@@ -49,6 +52,10 @@ def once_per_member(work: Callable[[Batch], Result]) -> Callable[[Batch], Result
 
 def is_discrete(batch: Batch) -> bool:
     """Whether any member is."""
+    if isinstance(batch, Blend):
+        return is_discrete(batch.parts)
+    if isinstance(batch, Assorted):
+        return any(map(is_discrete, batch.members))
     if isinstance(batch, FromScipy):
         return any(law.discrete for law in batch.laws)
     return isinstance(batch, Empirical) or has_categories(batch) or is_rounded(batch)
@@ -63,8 +70,20 @@ def listed(one: Batch) -> Points | None:
         return Points(one.points, one.masses, "exact")
     if isinstance(one, FromScipy):
         return _of_law(one.laws[0])
+    if isinstance(one, Blend):
+        return _of_blend(one)
     found = values_and_masses(one)
     return Points(*found, "exact") if found else None
+
+
+def _of_blend(one: Blend) -> Points:
+    parts = [points for g in range(len(one.parts)) if (points := listed(member(one.parts, g)))]
+    if len(parts) < len(one.parts):
+        raise InputError("A mixture of discrete and continuous distributions cannot be compared.")
+    values, masses, methods = zip(*parts, strict=True)
+    weighted = np.concatenate(masses) * np.repeat(one.weights[0], list(map(len, masses)))
+    merged = Empirical.of(np.concatenate(values), weighted)
+    return Points(merged.points, merged.masses * weighted.sum(), least_exact(*methods))
 
 
 def _of_law(law: Law) -> Points:

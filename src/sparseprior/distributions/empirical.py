@@ -68,9 +68,6 @@ class Empirical(Batch):
     def pmf(self, x: Array) -> Array:
         return self._at(_mass_at, x)
 
-    def pdf(self, x: Array) -> Array:
-        return self.pmf(x)
-
     def logpdf(self, x: Array) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.pmf(x))
