@@ -99,6 +99,7 @@ def test_a_mixture_drops_the_component_that_rules_a_group_out():
         (lambda: sp.Prior.from_distributions([stats.expon(), stats.poisson(1)]), "all discrete"),
         (lambda: sp.Prior.from_distributions(np.eye(2)), "from_masses"),
         (lambda: sp.Prior.mixture([sp.priors.cantor(), sp.priors.haloes()]), "one kind"),
+        (lambda: sp.Prior.mixture([stats.norm()]), "list of priors"),
     ],
 )
 def test_mistakes_are_named(call, message):

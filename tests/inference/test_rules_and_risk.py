@@ -101,6 +101,30 @@ def test_the_truth_may_be_of_another_kind():
     assert sp.bayes_risk(coin, 5, truth=biased, trials=5).value == pytest.approx(0.3)
 
 
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_learned_prior_takes_every_rule_and_nears_the_true_one(columns):
+    truth, rng = sp.priors.gaussian_location(1, columns), np.random.default_rng(0)
+    rows = rng.normal(size=(200, 20, columns))
+    rows[..., 0] += rng.normal(size=(200, 1))
+    prior = sp.learn(rows.reshape(-1, columns), np.repeat(np.arange(200), 20), rng=0)
+    posterior = prior.update(rows[0])
+    for rule in ("medoid", "ball"):
+        chosen = posterior.estimate(rule, candidates=32, rng=0)
+        assert sp.distance(chosen, posterior.estimate(), rng=0) < 0.15
+    ours, best = (
+        sp.bayes_risk(p, 20, truth=truth, trials=256, rng=0).value for p in (prior, truth)
+    )
+    assert 0.9 * best < ours < 1.35 * best
+
+
+def test_a_prior_learned_on_words_knows_its_own_risk():
+    rng = np.random.default_rng(0)
+    codes = [rng.choice(4, 20, p=masses) for masses in ATOMS[:300]]
+    prior = sp.learn(np.array(list("abcd"))[np.ravel(codes)], np.repeat(np.arange(300), 20), rng=0)
+    expected = sp.bounds.dirichlet(4, 20, alpha=2).upper
+    assert sp.bayes_risk(prior, 20, rng=0).value == pytest.approx(expected, rel=0.1)
+
+
 def test_contraction_follows_the_gaussian_formula():
     sizes = np.array([100, 10_000])
     prior = sp.priors.gaussian_location(1)

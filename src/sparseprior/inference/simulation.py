@@ -14,7 +14,7 @@ from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.discrete import positions
+from sparseprior.distributions.discrete import as_masses, has_categories, positions
 from sparseprior.inference.model import Model
 
 _NUMBERS_AT_ONCE = 4_000_000
@@ -49,7 +49,8 @@ class Simulation:
 
     def observe(self, laws: Batch, rng: np.random.Generator) -> Tally:
         """What the model's posterior would hold, after rows from each law."""
-        tally = self.model.simulate(laws, self.rows, rng)
+        source = as_masses(laws) if has_categories(laws) else laws
+        tally = self.model.simulate(source, self.rows, rng)
         if self.model.kind == "categorical" and tally.levels is None:
             levels, codes = np.unique(tally.values, return_inverse=True)
             tally = replace(tally, values=codes.astype(np.float64), levels=levels)

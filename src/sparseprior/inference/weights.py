@@ -11,6 +11,7 @@ from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 
 _MOST_STEPS = 200
+_EM_STEPS = 5
 _FEWEST_NEWCOMERS = 100
 _GROUPS_AT_ONCE = 1024
 _RIDGE = 1e-10
@@ -63,8 +64,11 @@ class _Table:
         in_parallel(self._exponentiate, self._blocks)
 
     def start(self) -> _Point:
-        votes = np.bincount(self.favourite, minlength=self.atoms) / self.groups
-        return _Point(votes, self._likelihoods @ votes)
+        """Each group votes for its favourite, and a few cheap steps of EM follow."""
+        weights = np.bincount(self.favourite, minlength=self.atoms) / self.groups
+        for _ in range(_EM_STEPS):
+            weights = weights * self.slopes(_Point(weights, self._likelihoods @ weights))
+        return _Point(weights, self._likelihoods @ weights)
 
     def slopes(self, point: _Point) -> Array:
         """mean_g(L_gj / (L w)_g): at the optimum, 1 for the atoms in use and no more for others."""

@@ -36,7 +36,8 @@ _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / ma
 def gaussian_location(k: int, d: int | None = None, spread: float = 1.0) -> Prior:
     """Unit Gaussians in d columns, whose first k means are unknown (Examples 3.3 and 5.3).
 
-    Those means are Gaussian too, and `spread` is the root mean square of their norm.
+    Those means are Gaussian too, which keeps every posterior in closed form, and `spread` is the
+    root mean square of their norm. The paper confines them to the unit ball instead.
     """
     k = whole("k", k, 1, limits.COLUMNS)
     d = k if d is None else whole("d", d, k, limits.COLUMNS)

@@ -1,6 +1,7 @@
 """The paper's claims, each measured and drawn."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from sparseprior.report.reproduce.study import Claim, Study
 
 TABLE = "claims.md"
 
+_UNDER_THE_AXES: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16)}
 _EXPERIMENTS = {
     "figure_1": examples.figure_one,
     "risk_against_n": rates.against_n,
@@ -34,7 +36,7 @@ def reproduce(folder: Path, *, quick: bool = False, seed: int = 0) -> list[Claim
         claims += experiment(Study(figure, quick, rng))
         for axes in figure.axes:
             if axes.get_legend_handles_labels()[0]:
-                axes.legend(frameon=False, fontsize="small")
+                axes.legend(**_UNDER_THE_AXES, ncols=2, frameon=False, fontsize="small")
         with replacing(folder / f"{name}.png") as stream:
             figure.savefig(stream, format="png", dpi=60 if quick else 130)
         tick()

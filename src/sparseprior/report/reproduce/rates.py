@@ -31,7 +31,10 @@ def against_n(study: Study) -> list[Claim]:
         risks = [study.risk(priors.dirichlet(np.ones(4)), n, rule) for n in _ROWS]
         values, errors = _draw(hard, _ROWS, risks, name)
         between = bool(((lower <= values + 3 * errors) & (values <= upper)).all())
-        measured = f"{lower[-1]:.4f} <= {values[-1]:.4f} <= {upper[-1]:.4f} at n = {_ROWS[-1]:,}"
+        measured = (
+            f"{values[-1]:.5f} (standard error {errors[-1]:.5f}) at n = {_ROWS[-1]:,}, "
+            f"bounds {lower[-1]:.5f} and {upper[-1]:.5f}"
+        )
         claim = f"Dirichlet prior, {name}: between the bounds, within error"
         claims.append(Claim("Theorems 4.2, 5.2", claim, measured, between))
         risks = [study.risk(priors.gaussian_location(3, 100), n, rule) for n in _ROWS]
@@ -39,7 +42,7 @@ def against_n(study: Study) -> list[Claim]:
         claim = f"Gaussian prior, {name}: slope -0.5 in n, within 0.07"
         claims.append(Claim("Theorem 5.2", claim, f"{slope:.3f}", abs(slope + 0.5) < 0.07))
     for axes in (hard, gaussian):
-        axes.plot(_ROWS, upper, "k--", label="upper bound, any 3-sparse prior")
+        axes.plot(_ROWS, upper, "k--", label="upper bound at k = 3, c = 2")
     hard.plot(_ROWS, lower, "k:", label="lower bound, this prior")
     hard.plot(_ROWS, [bounds.assouad(4, n) for n in _ROWS], ":", c="grey", label="Assouad")
     smooth = [bounds.minimax_rate(n, 100) for n in _ROWS]
@@ -61,7 +64,7 @@ def against_k(study: Study) -> list[Claim]:
     hard.plot(dimensions, lower, "k:", label="lower bound, this prior")
     hard.plot(dimensions, [bounds.assouad(k, n) for k in cells], ":", c="grey", label="Assouad")
     fano = [bounds.packing(k, n) for k in cells[2:]]
-    hard.plot(dimensions[2:], fano, "-.", c="grey", label="Fano (Theorem 4.2, corrected)")
+    hard.plot(dimensions[2:], fano, "-.", c="grey", label="Fano, corrected")
     unknown = (1, 2, 4, 8, 16)
     _beside_kernel(study, gaussian, unknown, [(k, 16) for k in unknown])
     claim = "Dirichlet prior: slope 0.5 in k, within 0.1"
@@ -97,10 +100,10 @@ def contraction_curve(study: Study) -> list[Claim]:
     (axes,) = study.panels("Gaussian location (k = 3, d = 100)", **settings)
     prior = priors.gaussian_location(3, 100)
     curve = contraction(prior, _ROWS, trials=study.trials(1000), rng=study.rng)
-    axes.plot(curve.n, curve.reach, "o-", label="radius that holds 90% of the posterior")
+    axes.plot(curve.n, curve.reach, "o-", label="holds 90% of the posterior")
     axes.plot(curve.n, curve.radius, "k--", label=r"$\sqrt{k \log n / n}$")
     claim, most = "The posterior lies within sqrt(k log n / n) of the truth", curve.outside.max()
-    return [Claim("Definition 9", claim, f"at most {most:.1e} of it is outside", bool(most < 0.01))]
+    return [Claim("Definition 9", claim, f"at most {most:.4%} of it is outside", bool(most < 0.01))]
 
 
 def _beside_kernel(
@@ -122,7 +125,8 @@ def _kernel_estimate(rows: Array) -> Distribution:
 
 def _draw(axes: Axes, x: Sequence[int], risks: list[Risk], label: str) -> tuple[Array, Array]:
     values, errors = np.array(risks).T
-    axes.errorbar(x, values, 2 * errors, fmt="o-", markersize=4, label=label)
+    marker, size = ("s", 9) if axes.containers else ("o", 5)  # two rules may coincide
+    axes.errorbar(x, values, 2 * errors, fmt=marker, mfc="none", markersize=size, label=label)
     return values, errors
 
 

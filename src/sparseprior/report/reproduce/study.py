@@ -25,7 +25,7 @@ class Study(NamedTuple):
     rng: np.random.Generator
 
     def panels(self, *titles: str, **settings: str) -> list[Axes]:
-        self.figure.set_size_inches(5.2 * len(titles), 4.2)
+        self.figure.set_size_inches(5.2 * len(titles), 4.6)
         row = list(self.figure.subplots(1, len(titles), squeeze=False)[0])
         for axes, title in zip(row, titles, strict=True):
             axes.set(title=title, **settings)
