@@ -3,7 +3,10 @@
 import math
 from numbers import Real
 
+import numpy as np
+
 from sparseprior.core.errors import InputError
+from sparseprior.core.types import Seed
 
 
 def number(
@@ -23,3 +26,8 @@ def whole(name: str, value: float, low: int = 0, high: float = math.inf) -> int:
     if not number(name, value, low, high).is_integer():
         raise InputError(f"{name} must be a whole number, not {value!r}.")
     return int(value)
+
+
+def as_integer(rng: Seed) -> int:
+    """A seed from which each block of work can start its own stream, on any thread."""
+    return int(np.random.default_rng(rng).integers(2**63))

@@ -86,10 +86,15 @@ def unite(first: Array, second: Array) -> tuple[Array, Array, Array]:
         return first, np.arange(len(first)), np.arange(len(first))
     if not len(first) or not len(second):
         return second if len(second) else first, np.arange(len(first)), np.arange(len(second))
-    alike = first.dtype.kind == second.dtype.kind
-    both = np.concatenate([first, second] if alike else [_objects(first), _objects(second)])
-    distinct, codes = encode(both)
+    distinct, codes = encode(chain(first, second))
     return distinct, codes[: len(first)], codes[len(first) :]
+
+
+def chain(*parts: Array) -> Array:
+    """Lists of labels, one after another, with none changed in type."""
+    filled = [part for part in parts if len(part)] or parts[:1]
+    alike = len({part.dtype.kind for part in filled}) == 1
+    return np.concatenate(filled if alike else [_objects(part) for part in filled])
 
 
 def _objects(labels: Array) -> Array:

@@ -35,6 +35,18 @@ class Rows:
     group_names: tuple[str, ...] = ()
     backend: str = frames.DEFAULT_BACKEND
 
+    def label_columns(self, taken: set[str]) -> dict[str, Array]:
+        """The groups as the first columns of a table: `group`, or the names of several columns."""
+        if self.groups is None:
+            return {}
+        if len(self.groups) and set(map(type, self.groups[:1000])) == {tuple}:
+            parts = [labels.as_array(list(part)) for part in zip(*self.groups, strict=True)]
+            names = self.group_names
+            if len(names) != len(parts) or taken & set(names):
+                names = tuple(f"group_{name}" for name in names or range(len(parts)))
+            return dict(zip(names, parts, strict=True))
+        return {"group": self.groups}
+
     def warn_if_incomplete(self) -> None:
         if self.left_out:
             message = f"Left out {self.left_out:,} rows with a missing value or group."

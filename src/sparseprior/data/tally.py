@@ -89,6 +89,23 @@ class Tally:
         per_entry.cumsum(out=running[1:])
         return running[self.offsets[1:]] - running[self.offsets[:-1]]
 
+    def column(self, index: int) -> Tally:
+        """One column of vectors."""
+        return Tally.of(self.group, self.values[:, index], self.counts, len(self))
+
+    def cdf(self, cuts: Array) -> Array:
+        """The share of each group's rows that are at most each of its (cuts, groups) points."""
+        group = self.group
+        below = [self.sums(self.counts * (self.values <= cut[group])) for cut in cuts]
+        shares: Array = np.array(below) / np.maximum(self.rows, 1)
+        return shares
+
+    def padded(self, length: int) -> tuple[Array, Array]:
+        """Values and counts as (length, groups) arrays, for a batch to score; padding counts 0."""
+        place = self.offsets[:-1] + np.arange(length)[:, None]
+        entry = place.clip(max=len(self.counts) - 1)
+        return self.values[entry], self.counts[entry] * (place < self.offsets[1:])
+
     def take(self, index: slice | Array) -> Tally:
         """The chosen groups. An array may repeat groups, and -1 in it gives a group with no rows."""
         entries: slice | Array

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
@@ -71,6 +72,10 @@ class Batch(ABC):
         """The labels that have a mass of their own."""
         raise self._lacks("categories")
 
+    def mode(self) -> Array:
+        """(len(self),): the likeliest category."""
+        raise self._lacks("likeliest category")
+
     def unseen_mass(self) -> Array:
         """(len(self),): what is left for labels outside `categories`."""
         raise self._lacks("categories")
@@ -86,3 +91,23 @@ class Batch(ABC):
 
     def _lacks(self, what: str) -> InputError:
         return InputError(f"There is no {what} for {self.noun}.")
+
+
+def numbers(x: ArrayLike) -> Array:
+    """x as float64, without copying a broadcast view."""
+    points = np.asarray(x)
+    if points.dtype == np.float64:
+        return points
+    once = points[tuple(slice(None if stride else 1) for stride in points.strides)]
+    try:
+        return np.broadcast_to(np.asarray(once, np.float64), points.shape)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Numbers are needed here: {error}.") from None
+
+
+def probabilities(p: ArrayLike) -> Array:
+    levels = numbers(p)
+    inside = (levels >= 0) & (levels <= 1)
+    if not inside.all():
+        raise InputError(f"A probability must lie between 0 and 1, not {levels[~inside].flat[0]}.")
+    return levels

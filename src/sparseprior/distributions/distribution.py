@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,8 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array, Seed
-from sparseprior.distributions.batch import Batch
+from sparseprior.data import labels
+from sparseprior.distributions.batch import Batch, probabilities
 
 Result = TypeVar("Result")
 Maker = Callable[[slice], Batch]
@@ -102,7 +103,12 @@ class Distribution(Plottable):
     @property
     def categories(self) -> Array:
         """The labels that have a mass of their own."""
-        return self._block(self._blocks[0]).categories()
+        found = self.map(lambda batch, _: batch.categories())
+        return reduce(lambda first, second: labels.unite(first, second)[0], found)
+
+    def mode(self) -> Any:
+        """The likeliest category."""
+        return labels.chain(*self.map(lambda batch, _: batch.mode()))[0 if self._single else ...]
 
     @property
     def unseen_mass(self) -> Any:
@@ -186,26 +192,6 @@ def against_members(
     return np.broadcast_to(flat, (len(flat), *batch_shape, *event_shape)), leading[
         :-1
     ] + batch_shape
-
-
-def numbers(x: ArrayLike) -> Array:
-    """x as float64, without copying a broadcast view."""
-    points = np.asarray(x)
-    if points.dtype == np.float64:
-        return points
-    once = points[tuple(slice(None if stride else 1) for stride in points.strides)]
-    try:
-        return np.broadcast_to(np.asarray(once, np.float64), points.shape)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Numbers are needed here: {error}.") from None
-
-
-def probabilities(p: ArrayLike) -> Array:
-    levels = numbers(p)
-    inside = (levels >= 0) & (levels <= 1)
-    if not inside.all():
-        raise InputError(f"A probability must lie between 0 and 1, not {levels[~inside].flat[0]}.")
-    return levels
 
 
 def _joined(parts: list[Array], axis: int) -> Array:

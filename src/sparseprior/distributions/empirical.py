@@ -9,8 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 
 
 @dataclass(frozen=True, eq=False)

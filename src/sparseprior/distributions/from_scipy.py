@@ -11,8 +11,7 @@ import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 
 _OLD_NAMES = {"ccdf": "sf", "icdf": "ppf", "variance": "var"}
 

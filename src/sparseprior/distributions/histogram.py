@@ -9,8 +9,7 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK
 
 _CDF, _PDF, _PMF = range(3)
@@ -38,7 +37,12 @@ class Histogram(Batch):
 
     @classmethod
     def on_cells(
-        cls, edges: Array, masses: Array, steps: Array | float = 0.0, origin: float = 0.0
+        cls,
+        edges: Array,
+        masses: Array,
+        steps: Array | float = 0.0,
+        origin: float = 0.0,
+        open_ends: Array | None = None,
     ) -> Histogram:
         """From (members, cells) masses, between edges that are shared or (members, cells + 1)."""
         members, cells = masses.shape
@@ -48,7 +52,9 @@ class Histogram(Batch):
             np.ascontiguousarray(masses, np.float32 if masses.itemsize == 4 else float), cumulative
         )
         offsets = np.arange(members + 1) * (cells + 1)
-        return cls(offsets, knots.ravel(), cumulative.ravel(), np.zeros(members) + steps, origin)
+        return cls(
+            offsets, knots.ravel(), cumulative.ravel(), np.zeros(members) + steps, origin, open_ends
+        )
 
     def __len__(self) -> int:
         return len(self.steps)

@@ -10,8 +10,7 @@ import numpy as np
 from sparseprior.core.types import Array
 from sparseprior.data.labels import Lookup
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,9 @@ class Masses(Batch):
     def unseen_mass(self) -> Array:
         left: Array = 1 - self.masses.sum(axis=1)
         return np.where(left > 1e-12, left, 0.0)
+
+    def mode(self) -> Array:
+        return self.labels[self.masses.argmax(axis=1)]
 
     def pmf(self, x: Array) -> Array:
         level = self._lookup.many(x if x.strides[1] else x[:, :1])

@@ -10,8 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 
 
 @dataclass(frozen=True, eq=False)

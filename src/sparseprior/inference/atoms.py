@@ -27,6 +27,11 @@ class CellCounts(NamedTuple):
     def group(self) -> Array:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
+    def scaled(self, factors: Array) -> CellCounts:
+        """Each group's counts times its factor, which raises its likelihood to that power."""
+        lengths = self.offsets[1:] - self.offsets[:-1]
+        return CellCounts(self.offsets, self.cells, self.counts * factors.repeat(lengths))
+
     def dense(self, cells: int) -> Array:
         size = (len(self.offsets) - 1) * cells
         return np.bincount(self.group * cells + self.cells, self.counts, size).reshape(-1, cells)
@@ -52,12 +57,19 @@ class Atoms:
             by_cell = np.log(self.masses.T, order="C")
             return by_cell, np.log(self.weights).astype(by_cell.dtype)
 
-    def log_joint(self, counts: CellCounts, power: Array | None = None) -> Array:
-        """log(weight * likelihood ** power), (groups, atoms)."""
+    @cached_property
+    def cumulative(self) -> Array:
+        """(atoms, cells + 1), from 0 to 1."""
+        running = np.pad(self.masses.cumsum(axis=1, dtype=float), [(0, 0), (1, 0)])
+        shares: Array = running / running[:, -1:]
+        return shares
+
+    def log_joint(self, counts: CellCounts) -> Array:
+        """log(weight * likelihood), (groups, atoms)."""
         by_cell, log_weights = self._logs
         joint = np.empty((len(counts.offsets) - 1, len(self)), by_cell.dtype)
-        weights = counts.counts if power is None else counts.counts * power[counts.group]
-        _add_rows(counts.offsets, counts.cells, weights.astype(joint.dtype), by_cell, log_weights, joint)
+        weights = counts.counts.astype(joint.dtype)
+        _add_rows(counts.offsets, counts.cells, weights, by_cell, log_weights, joint)
         return joint
 
 

@@ -23,6 +23,7 @@ class Recording(NamedTuple):
     steps: Array  # (groups,)
     origin: float
     ends: Array  # (groups, 2), infinite where open
+    nominal: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Scale:
     low: float = -np.inf
     high: float = np.inf
     never_negative: bool = False
+    nominal: bool = False  # the values are ranks of categories, so a neighbour says nothing
 
     def __post_init__(self) -> None:
         if not (0 <= self.step < np.inf and np.isfinite(self.origin) and self.low < self.high):
@@ -55,7 +57,7 @@ class Scale:
         stray = ~is_on_step(tally.values, self.step, self.origin) if self.step else False
         negative = self.never_negative and tally.values < 0
         if not np.logical_or(stray, negative).any():
-            return Recording(steps, self.origin, ends)
+            return Recording(steps, self.origin, ends, self.nominal)
         group = tally.group
         values, strays = tally.values[stray].ravel(), group[stray].ravel()
         steps[strays] = 0.0
@@ -64,7 +66,7 @@ class Scale:
             steps[np.setdiff1d(strays, misfits)] = self.step / parts
         lows = np.full(len(tally), self._usual_low)
         lows[group[negative].ravel()] = self.low
-        return Recording(steps, self.origin, self._ends(lows, steps))
+        return Recording(steps, self.origin, self._ends(lows, steps), self.nominal)
 
     @cached_property
     def ends(self) -> Array:
@@ -87,7 +89,9 @@ class Scale:
 def at_half_steps(points: Array, steps: Array | float, origin: float) -> Array:
     """The nearest points that lie halfway between recordable values; unchanged where the step is 0."""
     unit = np.where(steps > 0, steps, 1.0)
-    return np.where(steps > 0, origin + unit * (np.floor((points - origin) / unit + 1e-6) + 0.5), points)
+    return np.where(
+        steps > 0, origin + unit * (np.floor((points - origin) / unit + 1e-6) + 0.5), points
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,12 +16,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from sparseprior.core.compiled import kernel
+from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.inference.atoms import Atoms, CellCounts
 
 CELLS = 64
 FREEDOM = 6.0  # of the Student t prior over location and log scale
+_SAME_SCALE = 0.08
 _REACH = 4.8
 _NORMAL_IQR = 1.349
 _EDGES = np.sinh(np.linspace(-_REACH, _REACH, CELLS + 1))
@@ -90,6 +92,24 @@ class LocationScale:
         slope, (location, log_scale) = between / in_location, self.centre.tolist()
         return location, in_location**0.5, log_scale, slope, (in_scale - slope * between) ** 0.5
 
+    @property
+    def dimension(self) -> int:
+        """1 where the scale follows from the location, and otherwise 2."""
+        return 1 + (self._prior[4] > _SAME_SCALE)
+
+    def centres(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The edges and masses of draws from the middle of the prior.
+
+        Groups that never overlap are all 1 apart in TV, which hides their dimension; so the
+        locations are kept within a few widths of each other.
+        """
+        location, location_spread, log_scale, slope, scale_spread = self._prior
+        first, second = 2 * np.tanh(normal_points(size, 2, rng).T / 2)
+        away = first * min(location_spread, math.exp(log_scale))
+        log_scales = log_scale + slope * away + second * scale_spread * (self.dimension - 1)
+        masses = self.atoms.masses[len(SHIFTS) // 2]
+        return self._edges(location + away, log_scales), np.tile(masses, (size, 1))
+
     def frames(self, tally: Tally, steps: Array) -> Frames:
         found, offsets = np.empty((3, len(tally))), np.empty(len(tally) + 1, np.int64)
         cells, counts = np.empty(len(tally) * CELLS, np.int64), np.empty(len(tally) * CELLS)
@@ -100,7 +120,7 @@ class LocationScale:
 
     def log_joint(self, frames: Frames, power: Array) -> Array:
         """(groups, atoms), with each group's likelihood raised to its `power`."""
-        joint = self.atoms.log_joint(frames.counts, power)
+        joint = self.atoms.log_joint(frames.counts.scaled(power))
         distance = np.empty((len(joint), len(SHIFTS)), np.float32)
         _distances(frames.anchors, frames.log_scales, self._prior, distance)
         np.log(distance, out=distance)
@@ -115,10 +135,13 @@ class LocationScale:
 
     def edges(self, frames: Frames) -> Array:
         """(groups, CELLS + 1), in the units of the data."""
-        on_axis = frames.anchors[:, None] + np.exp(frames.log_scales)[:, None] * _EDGES
-        # A logarithmic axis would carry the outer cells absurdly far.
-        most = np.abs(frames.anchors)[:, None] + 3 * np.exp(frames.log_scales)[:, None].clip(max=2) + 3
-        edges: Array = self.knee * np.sinh(on_axis.clip(-most, most))
+        return self._edges(frames.anchors, frames.log_scales)
+
+    def _edges(self, anchors: Array, log_scales: Array) -> Array:
+        scales = np.exp(log_scales)[:, None]
+        # A logarithmic axis would carry the outer cells absurdly far, so they stop short.
+        most = 3 + 3 * np.minimum(scales, 2)
+        edges: Array = self.knee * np.sinh(anchors[:, None] + (scales * _EDGES).clip(-most, most))
         return edges
 
 
@@ -146,7 +169,9 @@ def _frame(
             after, value = passed + counts[entry], values[entry]
             lower += value * max(min(after, total / 4 + 0.5) - max(passed, total / 4 - 0.5), 0.0)
             median += value * max(min(after, total / 2 + 0.5) - max(passed, total / 2 - 0.5), 0.0)
-            upper += value * max(min(after, total * 0.75 + 0.5) - max(passed, total * 0.75 - 0.5), 0.0)
+            upper += value * max(
+                min(after, total * 0.75 + 0.5) - max(passed, total * 0.75 - 0.5), 0.0
+            )
             passed = after
         anchor = math.asinh(median / knee) if total else location
         least = step / 2 / math.hypot(knee, median)
@@ -171,7 +196,9 @@ def _frame(
                 cell += 1
             left = 1.0
             while True:
-                beyond = (middle + half - _EDGES[cell + 1]) / (2 * half) if cell < CELLS - 1 else 0.0
+                beyond = (
+                    (middle + half - _EDGES[cell + 1]) / (2 * half) if cell < CELLS - 1 else 0.0
+                )
                 beyond = min(max(beyond, 0.0), left)
                 if filled == first or cells[filled - 1] != cell:
                     cells[filled], cell_counts[filled] = cell, 0.0

@@ -31,6 +31,11 @@ class Model(ABC):
         """The sparse dimension, where it follows from how the prior is built."""
         return None
 
+    @property
+    def checked_rows(self) -> float:
+        """The largest group size at which the prior was tried on held-out groups, if learned."""
+        return np.inf
+
     @abstractmethod
     def describe(self) -> str:
         """A few words for the prior's repr."""

@@ -1,4 +1,4 @@
-"""The learned prior of one numeric column."""
+"""The learned prior of one column: families of atoms, each atom the centre of a small cluster."""
 
 from __future__ import annotations
 
@@ -10,85 +10,52 @@ import numpy as np
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
-from sparseprior.inference.atoms import Atoms, normalise, tempering
-from sparseprior.inference.cells import Cells, Recording, at_half_steps
+from sparseprior.inference.atoms import Atoms
+from sparseprior.inference.families import Beliefs, Families
 from sparseprior.inference.lattice import compact
-from sparseprior.inference.location_scale import LocationScale
 from sparseprior.inference.model import Model
-from sparseprior.inference.own_rows import OwnRows, cluster_pulls
+from sparseprior.inference.own_rows import CLUSTERS, OwnRows
 from sparseprior.inference.schedule import Gate, Schedule
+from sparseprior.inference.surface import Surface
 
-_NEGLIGIBLE_SHARE = 1e-4
-
-
-class Beliefs(NamedTuple):
-    """Each family's posterior for a block of groups. The travelling family comes last."""
-
-    tally: Tally
-    recording: Recording
-    weights: list[Array]  # per family, (groups, atoms)
-    log_evidence: Array  # (groups, families)
-    travelling_edges: Array
+_BINS_OF_A_DRAW = 24
 
 
-@dataclass(frozen=True, eq=False)
-class Families:
-    """Families of atoms: some over shared cells, and one that travels with each group."""
+class Fitted(NamedTuple):
+    """A block of groups, conditioned on their rows."""
 
-    cells: Cells
-    shared: tuple[Atoms, ...]
-    travelling: LocationScale
+    beliefs: Beliefs
+    shares: Array  # (groups, families)
+    own: OwnRows
+    pulls: Array  # (groups, 2): the shares of the smooth and the raw rows
 
-    def __post_init__(self) -> None:
-        if not self.shared or any(atoms.masses.shape[1] != len(self.cells) for atoms in self.shared):
-            raise ValueError("The atoms do not fit the cells.")
+    @classmethod
+    def of(cls, tally: Tally, beliefs: Beliefs, family_gate: Gate, cluster_gate: Gate) -> Fitted:
+        shares = family_gate(tally.rows, beliefs.veto)
+        own = OwnRows.against(beliefs.blend(shares), tally, beliefs.recording)
+        return cls(beliefs, shares, own, own.pulls(cluster_gate(tally.rows, own.log_evidence)))
 
-    @property
-    def atoms(self) -> tuple[Atoms, ...]:
-        return *self.shared, self.travelling.atoms
+    def mean(self) -> Histogram:
+        return self.own.pulled(self.pulls)
 
-    def condition(self, tally: Tally) -> Beliefs:
-        recording, power = self.cells.scale.recording(tally), tempering(tally.rows)
-        counts, frames = self.cells.counts(tally), self.travelling.frames(tally, recording.steps)
-        joints = [atoms.log_joint(counts, power) for atoms in self.shared]
-        joints.append(self.travelling.log_joint(frames, power))
-        weights, evidence = zip(*map(normalise, joints), strict=True)
-        log_widths = tally.sums(tally.counts * self.cells.log_widths[counts.cells])
-        log_evidence = np.array(evidence, np.float64).T
-        log_evidence[:, -1] += power * (frames.log_density + log_widths)
-        log_evidence[:, -1] += self.travelling.log_constant(frames)
-        log_evidence[tally.rows == 0, -1] = -1e9
-        return Beliefs(tally, recording, list(weights), log_evidence, self.travelling.edges(frames))
+    def centre_cdfs(self, cuts: Array, size: int, rng: np.random.Generator) -> Array:
+        """(cuts, groups, size): the cdfs of drawn atoms, each pulled by the group's rows."""
+        kept = 1 - self.pulls.sum(axis=1)
+        from_rows = self.mean().cdf(cuts) - kept * self.own.centre.cdf(cuts)
+        atoms = self.beliefs.draw_cdfs(self.shares, cuts, size, rng)
+        cdfs: Array = from_rows[:, :, None] + kept[:, None] * atoms
+        return cdfs
 
-    def masses(self, beliefs: Beliefs) -> list[Array]:
-        """Each family's posterior mean, over its own cells."""
-        return [w @ atoms.masses for w, atoms in zip(beliefs.weights, self.atoms, strict=True)]
+    def looseness(self, doubt: Array) -> Array:
+        """The variance of a cdf around its centre, over F(1 - F).
 
-    def blend(self, beliefs: Beliefs, masses: list[Array], shares: Array) -> Histogram:
-        """One distribution per group, from each family's masses and its (groups, families) share."""
-        recording = beliefs.recording
-        single = shares.astype(np.float32) + np.float32(1e-12)
-        total = sum(single[:, k, None] * masses[k] for k in range(len(self.shared)))
-        edges = self.cells.edges_for(recording)
-        centre = Histogram.on_cells(edges, np.asarray(total), recording.steps, recording.origin)
-        centre = replace(centre, open_ends=np.isinf(recording.ends))
-        share = shares[:, -1]
-        if share.max() < _NEGLIGIBLE_SHARE:
-            return centre
-        travelled = _recordable(beliefs.travelling_edges, masses[-1], recording)
-        return centre.mixed(travelled, np.where(share < _NEGLIGIBLE_SHARE, -1.0, share))
-
-
-def _recordable(edges: Array, masses: Array, recording: Recording) -> Histogram:
-    """Masses between any edges, cut to the support and with their knots moved to half steps."""
-    steps, origin, ends = recording
-    knots = at_half_steps(edges, steps[:, None], origin)
-    knots[:, 0] -= steps
-    knots[:, -1] += steps
-    knots = at_half_steps(knots, steps[:, None], origin).clip(ends[:, :1], ends[:, 1:])
-    cumulative = Histogram.on_cells(edges, masses).cdf(knots.T).T
-    cumulative = np.maximum.accumulate(cumulative, axis=1)
-    return Histogram.on_cells(knots, np.diff(cumulative, axis=1), steps, origin)
+        It is a share of what the rows would have alone: the share that they pull, and of the rest,
+        the `doubt` measured on held-out groups and the chance that the atoms have run out.
+        """
+        pull = self.pulls.sum(axis=1)
+        rest = np.minimum(doubt + self.beliefs.collisions(self.shares), 1)
+        looseness: Array = (pull + (1 - pull) * rest) / np.maximum(self.own.tally.rows + 1, 2)
+        return looseness
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +63,17 @@ class NumericModel(Model):
     families: Families
     family_gate: Gate
     cluster_gate: Gate
+    log_doubt: Schedule
+    surface: Surface | None  # the prior without its blur; None where location and scale say more
     whole: bool = False
+
+    def __post_init__(self) -> None:
+        widths = self.family_gate.experts, self.cluster_gate.experts, self.log_doubt.values.shape[1]
+        if widths != (len(self.families), CLUSTERS, 1):
+            raise ValueError("The shares do not fit the families.")
+        cells = len(self.families.cells)
+        if not (len(self.surface.base) == cells if self.surface else self.families.travelling):
+            raise ValueError("The surface does not fit the cells.")
 
     @property
     def kind(self) -> Kind:
@@ -106,22 +83,121 @@ class NumericModel(Model):
     def block_size(self) -> int:
         return 256
 
+    @property
+    def known_dimension(self) -> float:
+        if self.surface:
+            return int(self.surface.exponents.shape[1])
+        assert self.families.travelling
+        return self.families.travelling.dimension
+
+    @property
+    def checked_rows(self) -> float:
+        return float(self.log_doubt.sizes[-1])
+
     def describe(self) -> str:
         step = self.families.cells.scale.step
-        rounding = f" in steps of {step:g}" if step and not self.whole else ""
-        return f"{self.kind}{rounding}, {sum(map(len, self.families.atoms)):,} atoms"
+        return self.kind + (f" in steps of {step:g}" if step and not self.whole else "")
 
     def admit(self, tally: Tally) -> Tally:
         self.families.cells.scale.check(tally.values)
         return compact(tally, self.families.cells)
 
     def mean(self, tally: Tally) -> Histogram:
-        beliefs = self.families.condition(tally)
-        shares = self.family_gate(tally.rows, beliefs.log_evidence)
-        centre = self.families.blend(beliefs, self.families.masses(beliefs), shares)
-        own = OwnRows.against(centre, tally, beliefs.recording.ends)
-        clusters = self.cluster_gate(tally.rows, own.log_evidence)
-        return own.pulled((clusters[:, None] @ cluster_pulls(tally.rows))[:, 0])
+        return self._fitted(tally).mean()
 
-    def draw(self, tally, size, rng):
-        raise NotImplementedError
+    def draw_cdfs(self, tally: Tally, cuts: Array, size: int, rng: np.random.Generator) -> Array:
+        fitted = self._fitted(tally)
+        masses = np.diff(fitted.centre_cdfs(cuts, size, rng), axis=0, prepend=0, append=1)
+        running = _scattered(masses, self._concentration(fitted)[:, None], rng).cumsum(axis=0)
+        cdfs: Array = running[:-1] / running[-1]
+        return cdfs
+
+    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Histogram:
+        return self.draw_in_bins(tally, size, _BINS_OF_A_DRAW, rng)
+
+    def draw_in_bins(
+        self, tally: Tally, size: int, bins: int, rng: np.random.Generator
+    ) -> Histogram:
+        """Draws that stray from their centres by one factor in each of `bins` equally likely bins.
+
+        A Dirichlet process is all spikes when seen finely; this is it, seen at a chosen coarseness.
+        """
+        fitted = self._fitted(tally)
+        knots, masses = _on_own_knots(fitted, size, rng)
+        place = np.floor((masses.cumsum(axis=1) - masses / 2) * bins)
+        fresh = np.diff(place, axis=1, prepend=-1).ravel() != 0
+        starts, member = np.flatnonzero(fresh), np.flatnonzero(fresh) // masses.shape[1]
+        totals = np.add.reduceat(masses.ravel(), starts)
+        factors = _scattered(totals, self._concentration(fitted)[member // size], rng)
+        factors /= np.maximum(totals, 1e-300)
+        return _recorded(fitted, knots, masses * factors[fresh.cumsum() - 1].reshape(masses.shape))
+
+    def candidates(
+        self, tally: Tally, size: int, rng: np.random.Generator
+    ) -> tuple[Histogram, Array]:
+        fitted = self._fitted(tally)
+        return _recorded(fitted, *_on_own_knots(fitted, size, rng)), np.full(size, 1 / size)
+
+    def centres(self, size: int, rng: np.random.Generator) -> tuple[Histogram, Array]:
+        cells, weights = self.families.cells, np.full(size, 1 / size)
+        if self.surface is None:
+            assert self.families.travelling
+            return Histogram.on_cells(*self.families.travelling.centres(size, rng)), weights
+        masses = self.surface.masses(size, rng)
+        return Histogram.on_cells(
+            cells.edges, masses, cells.scale.step, cells.scale.origin
+        ), weights
+
+    def log_likelihoods(self, tally: Tally) -> Array:
+        counts = self.families.cells.counts(tally)
+        even = [Atoms(one.masses.astype(float), np.ones(len(one))) for one in self.families.shared]
+        return np.hstack([atoms.log_joint(counts) for atoms in even])
+
+    def with_weights(self, weights: Array) -> NumericModel:
+        """The shared families become one, which takes their shares."""
+        shared = self.families.shared
+        atoms = Atoms(np.concatenate([one.masses for one in shared]), weights)
+        schedule = self.family_gate.log_shares
+        together = np.logaddexp.reduce(schedule.values[:, : len(shared)], axis=1)
+        schedule = replace(
+            schedule, values=np.column_stack([together, schedule.values[:, len(shared) :]])
+        )
+        gate = replace(self.family_gate, log_shares=schedule)
+        return replace(self, families=replace(self.families, shared=(atoms,)), family_gate=gate)
+
+    def _fitted(self, tally: Tally) -> Fitted:
+        return Fitted.of(tally, self.families.condition(tally), self.family_gate, self.cluster_gate)
+
+    def _concentration(self, fitted: Fitted) -> Array:
+        doubt = np.exp(self.log_doubt(fitted.own.tally.rows)[:, 0])
+        concentration: Array = 1 / fitted.looseness(doubt) - 1
+        return concentration
+
+
+def _scattered(masses: Array, concentration: Array, rng: np.random.Generator) -> Array:
+    """Dirichlet draws around `masses`, not yet normalised."""
+    return rng.standard_gamma(masses.clip(min=0) * concentration) + 1e-200 * masses.clip(min=0)
+
+
+def _on_own_knots(fitted: Fitted, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Drawn centres as (groups * size) rows of knots and of masses; short rows repeat their end."""
+    offsets, knots, _ = fitted.own.centre.ragged
+    index = offsets[:-1] + np.arange(np.diff(offsets).max())[:, None]
+    last = offsets[1:] - 1
+    cuts = knots[np.minimum(index, last)]
+    before_a_point = (index < last) & (knots[np.minimum(index + 1, last)] == cuts)
+    before_a_point &= fitted.beliefs.recording.steps == 0
+    cdfs = fitted.centre_cdfs(
+        np.where(before_a_point, np.nextafter(cuts, -np.inf), cuts), size, rng
+    )
+    cdfs[0], cdfs[index >= last] = 0.0, 1.0
+    masses = np.diff(cdfs, axis=0).clip(min=0).reshape(len(cuts) - 1, -1).T
+    return cuts.T.repeat(size, axis=0), masses
+
+
+def _recorded(fitted: Fitted, knots: Array, masses: Array) -> Histogram:
+    steps, origin, ends, _ = fitted.beliefs.recording
+    size = len(masses) // len(steps)
+    return Histogram.on_cells(
+        knots, masses, steps.repeat(size), origin, np.isinf(ends).repeat(size, axis=0)
+    )

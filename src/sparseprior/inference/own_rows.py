@@ -18,6 +18,7 @@ from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import EXACT, Tally
 from sparseprior.distributions.histogram import Histogram
+from sparseprior.inference.cells import Recording
 
 SMOOTH = np.array([3.0, 12.0, 48.0, 200.0])
 RAW = np.array([0.5, 5.0, 30.0, 200.0, 1200.0])
@@ -39,11 +40,14 @@ class OwnRows(NamedTuple):
     log_evidence: Array  # (groups, CLUSTERS), against the centre alone
 
     @classmethod
-    def against(cls, centre: Histogram, tally: Tally, ends: Array) -> OwnRows:
+    def against(cls, centre: Histogram, tally: Tally, recording: Recording) -> OwnRows:
         offsets, knots = np.empty(len(tally) + 1, np.int64), np.empty(2 * len(tally.values))
         rows = tally.offsets, tally.values, tally.counts, tally.rows
-        exact = tally.depth == EXACT
-        _own_knots(*rows, exact, *centre.ragged[:2], centre.steps, centre.origin, ends, offsets, knots)
+        ends = recording.ends
+        least_tie = np.where(tally.depth == EXACT, 1.0 if recording.nominal else 2.0, np.inf)
+        _own_knots(
+            *rows, least_tie, *centre.ragged[:2], centre.steps, centre.origin, ends, offsets, knots
+        )
         if offsets[-1]:
             marks = Histogram(offsets, knots, np.zeros(len(knots)), centre.steps)
             centre = centre.mixed(marks, np.zeros(len(tally)))
@@ -51,6 +55,11 @@ class OwnRows(NamedTuple):
         bends, evidence = np.zeros((len(tally), SPANS + 1)), np.zeros((len(tally), CLUSTERS))
         _weigh(*rows, *centre.ragged, pieces, bends, evidence)
         return cls(centre, tally, pieces, bends, evidence)
+
+    def pulls(self, clusters: Array) -> Array:
+        """(groups, 2): the shares of the smooth and the raw rows, given those of the clusters."""
+        pulls: Array = (clusters[:, None] @ cluster_pulls(self.tally.rows))[:, 0]
+        return pulls
 
     def pulled(self, pulls: Array) -> Histogram:
         """The centres, with the (groups, 2) shares given to the smooth and the raw rows."""
@@ -62,7 +71,9 @@ class OwnRows(NamedTuple):
 
 def cluster_pulls(rows: Array) -> Array:
     """(groups, CLUSTERS, 2): the shares that each cluster gives to the smooth and the raw rows."""
-    pulls: Array = (rows[:, None] / (rows[:, None] + _CONCENTRATIONS))[:, :, None] * _IS_SMOOTH_OR_RAW
+    pulls: Array = (rows[:, None] / (rows[:, None] + _CONCENTRATIONS))[
+        :, :, None
+    ] * _IS_SMOOTH_OR_RAW
     return pulls
 
 
@@ -72,7 +83,7 @@ def _own_knots(
     values: Array,
     counts: Array,
     rows: Array,
-    exact: Array,
+    least_tie: Array,
     centre_offsets: Array,
     centre_knots: Array,
     steps: Array,
@@ -85,13 +96,22 @@ def _own_knots(
     filled = offsets[0] = 0
     for group in range(len(rows)):
         step, start, stop = steps[group], entries[group], entries[group + 1]
-        first, last = centre_knots[centre_offsets[group]], centre_knots[centre_offsets[group + 1] - 1]
-        crowd, gathered, reached = math.sqrt(rows[group]) if rows[group] >= 32 else np.inf, 0.0, -np.inf
+        first, last = (
+            centre_knots[centre_offsets[group]],
+            centre_knots[centre_offsets[group + 1] - 1],
+        )
+        crowd, gathered, reached = (
+            math.sqrt(rows[group]) if rows[group] >= 32 else np.inf,
+            0.0,
+            -np.inf,
+        )
         for entry in range(start, stop):
             below = above = values[entry]
             gathered += counts[entry]
-            beyond = max(first - below if entry == start else 0, above - last if entry == stop - 1 else 0)
-            tie = counts[entry] > 1 and exact[group]
+            beyond = max(
+                first - below if entry == start else 0, above - last if entry == stop - 1 else 0
+            )
+            tie = counts[entry] >= least_tie[group]
             if step > 0:
                 nearest = np.floor((below - origin) / step + 0.5)
                 below, above = origin + step * (nearest - 0.5), origin + step * (nearest + 0.5)

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparseprior.core.arguments import as_integer
 from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
-from sparseprior.inference import finite, ratios, saved
+from sparseprior.inference import finite, planning, ratios, saved
 from sparseprior.inference.mixture import Mixture
 from sparseprior.inference.model import Model
+from sparseprior.inference.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.inference.posterior import Posterior
 from sparseprior.inference.reweight import reweight
 
@@ -80,6 +82,18 @@ class Prior(Plottable):
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
         """The distribution of a group with no rows yet; see `Posterior.estimate`."""
         return Posterior(self, Rows(Tally.empty(), None)).estimate(rule, **options)
+
+    def learning_curve(self, *, rng: Seed = 0, **measure: Any) -> LearningCurve:
+        """A typical group's expected error by its number of rows; options as in `rows_needed`."""
+        return planning.learning_curve(self.model, Measure(**measure), as_integer(rng))
+
+    def rows_needed(
+        self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
+    ) -> RowsNeeded:
+        """The rows that a new group needs, on average; see `Posterior.rows_needed`."""
+        target = Measure.with_target(tv, width, **measure)[1]
+        curve = self.learning_curve(rng=rng, **measure)
+        return planning.for_one(curve.rows_needed(target, curve.rows[:1], curve.values[:1]))
 
     def reweight(
         self,

@@ -4,7 +4,6 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.inference.cells import Cells, Scale, at_half_steps
-from sparseprior.learning.rounding import find_step
 
 _INNER_CELLS = 200
 _MOST_SPIKES = 24
@@ -14,11 +13,11 @@ _WILD = 3.0
 _BY_RANK = 0.5  # the rest of the cells are spread by distance
 
 
-def tame_range(distinct: Array, counts: Array) -> tuple[float, float]:
-    """The range of the values, without the few that lie several times further out than the rest."""
+def tame_range(distinct: Array, counts: Array) -> slice:
+    """The sorted values without the few that lie several times further out than the rest."""
     total = counts.sum()
     if total < 20 or len(distinct) < 4:
-        return distinct[0], distinct[-1]
+        return slice(0, len(distinct))
     few, running = max(1 if total < 100 else 2, total // 500), np.cumsum(counts)
     low, high = running.searchsorted([few + 0.5, total - few - 0.5])
     if low == high:
@@ -30,14 +29,7 @@ def tame_range(distinct: Array, counts: Array) -> tuple[float, float]:
     while low > 0 and distinct[high] - distinct[low - 1] < (1 + _WILD / 2) * span:
         low = distinct.searchsorted(distinct[high] - (1 + _WILD / 2) * span * (1 + 1e-9))
         span = distinct[high] - distinct[low]
-    return distinct[low], distinct[high]
-
-
-def read_scale(values: Array, support: tuple[float, float] | None, step: float | None) -> Scale:
-    found, origin = find_step(values) if step is None else (step, 0.0)
-    low, high = support or (-np.inf, np.inf)
-    never_negative = support is None and bool(values.min() >= 0)
-    return Scale(float(found), float(origin), step is not None, low, high, never_negative)
+    return slice(low, high + 1)
 
 
 def cut_cells(distinct: Array, counts: Array, scale: Scale) -> Cells:
@@ -66,7 +58,9 @@ def _inner_edges(distinct: Array, counts: Array, scale: Scale) -> Array:
     if len(distinct) == 1:
         return distinct[0] + np.array([-0.5, 0.5]) * (scale.step or abs(distinct[0]) or 1.0)
     margin = scale.step / 2 or (distinct[-1] - distinct[0]) / (2 * counts.sum() + 1)
-    between = np.concatenate([[distinct[0] - margin], distinct[1:] / 2 + distinct[:-1] / 2, [distinct[-1] + margin]])
+    between = np.concatenate(
+        [[distinct[0] - margin], distinct[1:] / 2 + distinct[:-1] / 2, [distinct[-1] + margin]]
+    )
     # A heaped value must not draw cells to itself.
     rank = np.append(0, np.cumsum(np.minimum(counts, max(counts.sum() / 30, 1))))
     lower, median, upper = np.interp([0.1, 0.5, 0.9], rank / rank[-1], between)

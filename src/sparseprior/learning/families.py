@@ -1,51 +1,51 @@
-import os
+"""The families of atoms over shared cells, fitted to the training groups of one fold."""
+
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import gammaln
 
+from sparseprior.core.types import Array
 from sparseprior.inference.atoms import Atoms
-from sparseprior.learning.pool import pooled_masses
-from sparseprior.learning.tilts import fit_tilts, orthonormal, tilted
+from sparseprior.learning.tilts import TiltFit
 
-K = lambda n, d: type(d)(os.environ.get(n, d))
-
-
-def smooth_basis(base, most):
-    rank = np.cumsum(base) - base / 2
-    score = ndtri(rank.clip(1e-9, 1 - 1e-9))
-    soft = 3.5 * np.tanh(score / 3.5)
-    place = (rank + (np.tanh(score / 2.5) + 1) / 2) / 2
-    waves = np.cos(np.pi * place[:, None] * np.arange(1, 2 * most))
-    return orthonormal(np.column_stack([soft, soft**2, waves[:, 2:], waves[:, :2]]), base, most)
+ATOMS = 640
+_BLURS = (0.2, 0.6)
+_BACKGROUND = 1e-3
+_CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]
+_ROWS_TO_STAND_ALONE = 40
 
 
-def finish(masses, base, rake=True):
-    for _ in range(3 if rake else 0):
-        masses = masses * (base / masses.mean(axis=0))
+def near_groups(fit: TiltFit, rng: np.random.Generator) -> Array:
+    """Tilts drawn around those of the training groups, some closely and some loosely."""
+    draws = [fit.near_groups(ATOMS // len(_BLURS), blur, rng) for blur in _BLURS]
+    return matched(fit.masses(np.stack(draws, axis=1).reshape(ATOMS, -1)), fit.base)
+
+
+def exemplars(fit: TiltFit, counts: Array) -> Array | None:
+    """The training groups' own posterior means, where they say more than smooth tilts can.
+
+    A group may meet its own exemplar later. As that is its posterior mean, no harm comes of it,
+    unless it is so faint that it only repeats the group's noise; those are left out.
+    """
+    counts, centres = counts[:ATOMS], fit.masses(fit.modes[:ATOMS]).clip(min=1e-12)
+    rows, (group, cell) = counts.sum(axis=1), counts.nonzero()
+    weights = _CONCENTRATIONS * centres[group, cell]
+    evidence = (gammaln(weights + counts[group, cell]) - gammaln(weights)).sum(axis=1)
+    evidence -= (gammaln(_CONCENTRATIONS + rows) - gammaln(_CONCENTRATIONS)).sum(axis=1)
+    concentration = _CONCENTRATIONS[evidence.argmax(), 0]
+    clear = (rows >= _ROWS_TO_STAND_ALONE) | (rows >= concentration / 16)
+    means: Array = (counts + concentration * centres) / (rows[:, None] + concentration)
+    return means[clear] if clear.any() else None
+
+
+def matched(masses: Array, base: Array) -> Array:
+    """The masses, rescaled cell by cell so that on average they are the pool."""
+    for _ in range(3):
+        masses = masses * (base / masses.mean(axis=0).clip(min=1e-300))
         masses /= masses.sum(axis=1, keepdims=True)
-    masses = (1 - 1e-3) * masses + 1e-3 * base
-    return Atoms(masses.astype(np.float32), np.full(len(masses), 1 / len(masses)))
+    return masses
 
 
-def shared_families(counts, cells, rng):
-    size = K("SIZE", 768)
-    base = pooled_masses(counts.sum(axis=0), cells)
-    basis = smooth_basis(base, K("DIM", 14))
-    decay = np.arange(1, basis.shape[1] + 1.0) ** -K("DECAY", 2.0)
-    rows = counts.sum(axis=1)
-    use = np.argsort(-np.minimum(rows, 30) + 30 * rng.random(len(rows)))[:1000]
-    counts, rows = counts[use], rows[use]
-    fit = fit_tilts(counts, base, basis, decay)
-    rake = K("RAKE", 1)
-    out = {}
-    fam = K("FAM", "gnxs")
-    if "g" in fam: out["gauss"] = finish(tilted(base, basis, fit.gaussian(size, rng)), base, rake)
-    if "n" in fam: out["near"] = finish(tilted(base, basis, fit.near_groups(size, K("BLUR", 0.3), rng)), base, rake)
-    if "x" in fam:
-        pick = np.resize(rng.permutation(len(counts)), size)
-        centre = tilted(base, basis, fit.modes[pick])
-        a = K("XA", 60.0)
-        out["exem"] = finish((counts[pick] + a * centre) / (rows[pick, None] + a), base, False)
-    if "s" in fam:
-        f2 = fit_tilts(counts, base, basis[:, :2], decay[:2])
-        out["simple"] = finish(tilted(base, basis[:, :2], f2.gaussian(size, rng)), base, rake)
-    return out
+def as_atoms(masses: Array, base: Array) -> Atoms:
+    """A little of the pool in every atom keeps one stray row from choosing between them."""
+    blended = (1 - _BACKGROUND) * masses + _BACKGROUND * base
+    return Atoms(blended.astype(np.float32), np.full(len(masses), 1 / len(masses)))

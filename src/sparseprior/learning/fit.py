@@ -43,7 +43,7 @@ def fit_prior(
     else:
         from sparseprior.learning.categories import learn_categories
 
-        model = learn_categories(sample, tally, generator)
+        model = learn_categories(sample, generator)
     total = int(tally.counts.sum())
     return Prior(model, rows.value_names, rows.group_names, len(filled), total, rows.left_out)
 

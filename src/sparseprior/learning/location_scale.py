@@ -52,10 +52,14 @@ def _rough(tally: Tally, knee: float, cells: Cells) -> LocationScale:
     centre = np.array([frames.anchors.mean(), np.median(spread)])
     noise = np.mean(1 / tally.rows)
     between = max(frames.anchors.var(), (0.3 * np.exp(centre[1])) ** 2)
-    return replace(vague, centre=centre, scatter=np.diag([between, max(spread.var() - noise, 0.04)]))
+    return replace(
+        vague, centre=centre, scatter=np.diag([between, max(spread.var() - noise, 0.04)])
+    )
 
 
-def _with_best_shapes(family: LocationScale, tally: Tally, step: float) -> tuple[LocationScale, float]:
+def _with_best_shapes(
+    family: LocationScale, tally: Tally, step: float
+) -> tuple[LocationScale, float]:
     frames = family.frames(tally, np.full(len(tally), step))
     joint = family.log_joint(frames, np.ones(len(tally))).reshape(len(tally), len(_SHAPES), -1)
     evidence = normalise(joint)[1] + (frames.log_density + family.log_constant(frames))[:, None]
@@ -77,7 +81,9 @@ def _refitted(family: LocationScale, tally: Tally, step: float) -> LocationScale
     frames = family.frames(tally, np.full(len(tally), step))
     weights = normalise(family.log_joint(frames, np.ones(len(tally))))[0]
     weights = weights.reshape(len(tally), -1, len(SHIFTS))
-    shapes = np.column_stack([family.shapes[:, :2], (weights.sum(axis=(0, 2)) + 1) / (len(tally) + len(family.shapes))])
+    shapes = np.column_stack(
+        [family.shapes[:, :2], (weights.sum(axis=(0, 2)) + 1) / (len(tally) + len(family.shapes))]
+    )
     locations = frames.anchors[:, None] + np.exp(frames.log_scales)[:, None] * SHIFTS
     nodes = np.stack([locations.ravel(), (frames.log_scales[:, None] + LOG_STRETCHES).ravel()])
     units = np.sqrt(np.diag(family.scatter))
@@ -87,7 +93,9 @@ def _refitted(family: LocationScale, tally: Tally, step: float) -> LocationScale
     move = away @ weight / weight.sum()
     away -= move[:, None]
     # Two imaginary groups keep a few real ones from collapsing the prior.
-    scatter = ((away * weight) @ away.T + 2 * np.eye(2)) / (weight.sum() + 2) * np.outer(units, units)
+    scatter = (
+        ((away * weight) @ away.T + 2 * np.eye(2)) / (weight.sum() + 2) * np.outer(units, units)
+    )
     centre = family.centre + move * units
     floor = np.diag([(0.08 * np.exp(centre[1])) ** 2, 0.04**2])
     return LocationScale(family.knee, shapes, centre, scatter + floor / 4)

@@ -32,7 +32,9 @@ def pooled_masses(counts: Array, cells: Cells) -> Array:
 def _is_spike(counts: Array, widths: Array, step: float) -> Array:
     """Single steps far denser than both neighbours, which smoothing would smear."""
     density = np.pad((counts + 3) / np.maximum(widths, 1e-300), 1)
-    spike: Array = (widths < 1.5 * step) & (density[1:-1] > 5 * np.maximum(density[:-2], density[2:]))
+    spike: Array = (widths < 1.5 * step) & (
+        density[1:-1] > 5 * np.maximum(density[:-2], density[2:])
+    )
     return spike
 
 

@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
-from sparseprior.inference.schedule import softmax
-from sparseprior.learning.sequences import normal_points
+from sparseprior.inference.surface import tilted
 
 _ROUNDS = 10
-_PRIOR_GROUPS = 4.0
+_PRIOR_GROUPS = 8.0
 _LONGEST_STEP = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class TiltFit:
+    base: Array  # (cells,)
+    basis: Array  # (cells, directions)
     mean: Array  # (directions,)
     covariance: Array  # (directions, directions)
     modes: Array  # (groups, directions): each group's most likely z
     uncertainty: Array  # (directions, directions): the average posterior covariance
 
+    @property
+    def root(self) -> Array:
+        return _root(self.covariance)
+
+    def masses(self, z: Array) -> Array:
+        return tilted(self.base, self.basis, z)
+
     def gaussian(self, size: int, rng: np.random.Generator) -> Array:
         """Evenly spread draws of z from the fitted Gaussian."""
-        draws: Array = (
-            self.mean + normal_points(size, len(self.mean), rng) @ _root(self.covariance).T
-        )
+        draws: Array = self.mean + normal_points(size, len(self.mean), rng) @ self.root.T
         return draws
 
     def near_groups(self, size: int, blur: float, rng: np.random.Generator) -> Array:
@@ -37,10 +44,22 @@ class TiltFit:
         draws: Array = self.mean + np.sqrt(1 - blur**2) * (modes - self.mean) + noise
         return draws
 
+    def moments(self, z: Array) -> tuple[Array, Array, Array]:
+        """At each z: the masses, and the mean and covariance of the basis under them."""
+        masses, directions = self.masses(z), len(self.mean)
+        expected = masses @ self.basis
+        products = (self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(self.base), -1)
+        information = (masses @ products).reshape(len(z), directions, directions)
+        information -= expected[:, :, None] * expected[:, None, :]
+        return masses, expected, information
 
-def tilted(base: Array, basis: Array, z: Array) -> Array:
-    """(len(z), cells) masses."""
-    return softmax(np.log(base) + z @ basis.T)
+    def safe_lengths(self, steps: Array, masses: Array) -> Array:
+        """The share of each Newton step that does not pour mass into cells that now have little."""
+        change = steps @ self.basis.T
+        change -= (masses * change).sum(axis=1, keepdims=True)
+        room = _LONGEST_STEP - np.log((masses * masses.shape[1]).clip(1e-30, 1))
+        lengths: Array = 1 / np.maximum((change / room).max(axis=1, keepdims=True), 1)
+        return lengths
 
 
 def orthonormal(columns: Array, base: Array, most: int) -> Array:
@@ -59,44 +78,37 @@ def fit_tilts(counts: Array, base: Array, basis: Array, decay: Array) -> TiltFit
     """Laplace EM on (groups, cells) counts. `decay` is the expected variance of each direction,
     up to a factor, which holds where the groups say little.
     """
-    directions = basis.shape[1]
-    rows = counts.sum(axis=1)
-    products = (basis[:, :, None] * basis[:, None, :]).reshape(len(base), -1)
-    observed = counts @ basis
-    mean, covariance = np.zeros(directions), 0.2 * np.diag(decay)
-    modes = np.zeros((len(counts), directions))
+    start = 0.2 * np.diag(decay)
+    modes = np.zeros((len(counts), len(decay)))
+    fit = TiltFit(base, basis, np.zeros(len(decay)), start, modes, start)
+    observed, rows = counts @ basis, counts.sum(axis=1, keepdims=True)
     for _ in range(_ROUNDS):
-        root = np.linalg.cholesky(covariance)
-        whiten = np.linalg.inv(root)
-        precision = whiten.T @ whiten
-        masses = tilted(base, basis, modes)
-        expected = masses @ basis
-        information = (masses @ products).reshape(-1, directions, directions)
-        information -= expected[:, :, None] * expected[:, None, :]
-        posterior = np.linalg.inv(rows[:, None, None] * information + precision)
-        gradient = observed - rows[:, None] * expected - (modes - mean) @ precision
-        step = (posterior @ gradient[:, :, None])[:, :, 0]
-        modes = modes + _damped(step, masses, basis)
-
-        uncertainty = posterior.mean(axis=0)
-        away = (modes - mean) @ whiten.T
-        learned = len(counts) * (np.eye(directions) - whiten @ uncertainty @ whiten.T)
-        anchor = np.diag(decay) * np.exp(np.log(np.diag(covariance) / decay)[:6].mean())
-        mean = mean + root @ np.linalg.solve(learned + np.eye(directions), away.sum(axis=0))
-        # MacKay's form of the update: EM's fixed point, reached in a tenth of the rounds.
-        scatter = away.T @ away + _PRIOR_GROUPS * whiten @ anchor @ whiten.T
-        shrink = root @ _inverse_root(learned + _PRIOR_GROUPS * np.eye(directions))
-        covariance = shrink @ scatter @ shrink.T + 1e-6 * np.diag(decay)
-    return TiltFit(mean, covariance, modes, uncertainty)
+        fit = _with_new_prior(_with_new_modes(fit, observed, rows), decay)
+    return fit
 
 
-def _damped(step: Array, masses: Array, basis: Array) -> Array:
-    """Newton's step, shortened where it would pour mass into cells that now have little."""
-    change = step @ basis.T
-    change -= (masses * change).sum(axis=1, keepdims=True)
-    room = _LONGEST_STEP - np.log(np.maximum(masses, 1e-30) * masses.shape[1]).clip(max=0)
-    short: Array = step / np.maximum((change / room).max(axis=1, keepdims=True), 1)
-    return short
+def _with_new_modes(fit: TiltFit, observed: Array, rows: Array) -> TiltFit:
+    precision = np.linalg.inv(fit.covariance)
+    masses, expected, information = fit.moments(fit.modes)
+    posterior = np.linalg.inv(rows[:, :, None] * information + precision)
+    gradient = observed - rows * expected - (fit.modes - fit.mean) @ precision
+    steps = (posterior @ gradient[:, :, None])[:, :, 0]
+    modes = fit.modes + steps * fit.safe_lengths(steps, masses)
+    return replace(fit, modes=modes, uncertainty=posterior.mean(axis=0))
+
+
+def _with_new_prior(fit: TiltFit, decay: Array) -> TiltFit:
+    """MacKay's form of the update: EM's fixed point, reached in a tenth of the rounds."""
+    root, identity = np.linalg.cholesky(fit.covariance), np.eye(len(decay))
+    whiten = np.linalg.inv(root)
+    away = (fit.modes - fit.mean) @ whiten.T
+    learned = len(away) * (identity - whiten @ fit.uncertainty @ whiten.T)
+    mean = fit.mean + root @ np.linalg.solve(learned + identity, away.sum(axis=0))
+    variances = np.diag(fit.covariance)
+    anchor = np.diag(np.sqrt(variances * decay * np.exp(np.log(variances / decay)[:6].mean())))
+    scatter = away.T @ away + _PRIOR_GROUPS * whiten @ anchor @ whiten.T
+    shrink = root @ _inverse_root(learned + _PRIOR_GROUPS * identity)
+    return replace(fit, mean=mean, covariance=shrink @ scatter @ shrink.T + 1e-6 * np.diag(decay))
 
 
 def _inverse_root(matrix: Array) -> Array:

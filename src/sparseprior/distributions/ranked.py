@@ -1,0 +1,120 @@
+"""Distributions over many categories, held as histograms over their ranks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data import labels
+from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.histogram import Histogram
+from sparseprior.distributions.masses import Masses
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Known labels, commonest first. Labels met later take the ranks after them."""
+
+    known: Array
+
+    def __post_init__(self) -> None:
+        if self.known.ndim != 1 or not len(self.known):
+            raise ValueError("A ranking needs a list of labels.")
+
+    @cached_property
+    def lookup(self) -> labels.Lookup:
+        return labels.Lookup(self.known)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked(Batch):
+    """Rare categories of equal mass share a piece, so memory does not grow with their number.
+
+    The ranks past the named ones stand for all categories not seen. Each has a sliver of the mass.
+    """
+
+    histogram: Histogram
+    ranking: Ranking
+    new: Array  # labels that the groups brought
+
+    noun = "categories"
+
+    def __len__(self) -> int:
+        return len(self.histogram)
+
+    def take(self, index: Array) -> Ranked:
+        return replace(self, histogram=self.histogram.take(index))
+
+    def categories(self) -> Array:
+        return self._sorted[0]
+
+    def unseen_mass(self) -> Array:
+        mass: Array = self.histogram.ccdf(np.full((1, len(self)), self._named - 1.0))[0]
+        return mass
+
+    def ranks(self, x: Array) -> Array:
+        """The rank of each label; one that is not named gets the first free rank."""
+        asked = x if x.strides[1] else x[:, :1]
+        rank = self.ranking.lookup.many(asked)
+        later = labels.Lookup(self.new).many(asked[rank < 0])
+        rank[rank < 0] = np.where(later < 0, self._named, len(self.ranking.known) + later)
+        return np.broadcast_to(rank.astype(float), x.shape)
+
+    def pmf(self, x: Array) -> Array:
+        return self.histogram.pmf(self.ranks(x))
+
+    def pdf(self, x: Array) -> Array:
+        return self.pmf(x)
+
+    def logpdf(self, x: Array) -> Array:
+        return self.histogram.logpdf(self.ranks(x))
+
+    def cdf(self, x: Array) -> Array:
+        return self._in_order("cdf").cdf(x)
+
+    def icdf(self, p: Array) -> Array:
+        return self._in_order("quantiles").icdf(p)
+
+    def mean(self) -> Array:
+        return self._in_order("mean").mean()
+
+    def variance(self) -> Array:
+        return self._in_order("variance").variance()
+
+    def mode(self) -> Array:
+        offsets, knots, cumulative = self.histogram.ragged
+        mass = np.diff(cumulative, append=0) / np.maximum(np.diff(knots, append=0), 1)
+        member = np.repeat(np.arange(len(self)), np.diff(offsets))
+        best = np.flatnonzero(mass == np.maximum.reduceat(mass, offsets[:-1])[member])
+        return self._labels_of(knots[best[member[best].searchsorted(np.arange(len(self)))]] + 0.5)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return self._labels_of(
+            self.histogram.icdf(rng.random((size, len(self))) * (1 - self.unseen_mass()))
+        )
+
+    @property
+    def _named(self) -> int:
+        return len(self.ranking.known) + len(self.new)
+
+    @cached_property
+    def _by_rank(self) -> Array:
+        return labels.chain(self.ranking.known, self.new)
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        ordered, position = labels.encode(self._by_rank)
+        return ordered, position.argsort()
+
+    def _labels_of(self, ranks: Array) -> Array:
+        return self._by_rank[ranks.clip(0, self._named - 1).astype(np.int64)]
+
+    def _in_order(self, what: str) -> Masses:
+        if self._by_rank.dtype.kind not in "biuf":
+            raise self._lacks(what)
+        ordered, ranks = self._sorted
+        asked = np.broadcast_to(ranks.astype(float)[:, None], (len(ranks), len(self)))
+        return Masses(ordered, self.histogram.pmf(asked).T)

@@ -1,0 +1,135 @@
+"""Families of atoms, and how their posteriors blend into each group's centre."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.histogram import Histogram
+from sparseprior.inference.atoms import Atoms, normalise, pick, tempering
+from sparseprior.inference.cells import Cells, Recording, at_half_steps
+from sparseprior.inference.location_scale import LocationScale
+
+_NEGLIGIBLE_SHARE = 1e-4
+# Stacked shares stand unless a family trails the best by this many nats, and so many more a row.
+_SLACK, _SLACK_PER_ROW = 3.0, 0.4
+
+
+class Belief(NamedTuple):
+    """One family's posterior for a block of groups."""
+
+    atoms: Atoms
+    weights: Array  # (groups, atoms)
+    masses: Array  # (groups, cells): the posterior mean
+    edges: Array  # (cells + 1,) or (groups, cells + 1)
+
+    def draw_cdfs(self, cuts: Array, atom: Array, recording: Recording) -> Array:
+        """The cdfs of the (groups, size) atoms at the (cuts, groups) points."""
+        ruler = Histogram.on_cells(self.edges, np.ones_like(self.masses), *recording[:2])
+        cells = self.masses.shape[1]
+        place = ruler.cdf(cuts)[:, :, None] * cells
+        cell = np.minimum(place.astype(np.int64), cells - 1)
+        below, above = self.atoms.cumulative[atom, cell], self.atoms.cumulative[atom, cell + 1]
+        cdfs: Array = below + (place - cell) * (above - below)
+        return cdfs
+
+
+class Beliefs(NamedTuple):
+    """Each family's posterior. The one that travels with the groups, if there is one, is last."""
+
+    families: list[Belief]
+    shared: int
+    recording: Recording
+    log_evidence: Array  # (groups, families)
+    veto: Array  # (groups, families): 0, or how far past the slack a family trails
+
+    def blend(self, shares: Array) -> Histogram:
+        """One distribution per group, from the (groups, families) shares."""
+        steps, origin, ends, _ = self.recording
+        parts = shares.T[: self.shared, :, None].astype(np.float32) + np.float32(1e-12)
+        total = parts[0] * self.families[0].masses
+        for part, belief in zip(parts[1:], self.families[1:], strict=False):
+            total += part * belief.masses
+        centre = Histogram.on_cells(self.families[0].edges, total, steps, origin, np.isinf(ends))
+        if self.shared == len(self.families) or shares[:, -1].max() < _NEGLIGIBLE_SHARE:
+            return centre
+        share = np.where(shares[:, -1] < _NEGLIGIBLE_SHARE, -1.0, shares[:, -1])
+        return centre.mixed(_recordable(self.families[-1], self.recording), share)
+
+    def draw_cdfs(self, shares: Array, cuts: Array, size: int, rng: np.random.Generator) -> Array:
+        """(cuts, groups, size): the cdfs of atoms drawn from the blend."""
+        weights = [
+            share[:, None] * one.weights for share, one in zip(shares.T, self.families, strict=True)
+        ]
+        atom = pick(np.hstack(weights), size, rng)
+        cdfs = np.zeros((*cuts.shape, size))
+        for belief in self.families:
+            own = (atom >= 0) & (atom < len(belief.atoms))
+            if own.any():
+                np.copyto(cdfs, belief.draw_cdfs(cuts, atom * own, self.recording), where=own)
+            atom = atom - len(belief.atoms)
+        return cdfs
+
+    def collisions(self, shares: Array) -> Array:
+        """The chance that two draws are the same atom: near 1 where the atoms have run out."""
+        squares = [np.einsum("ga,ga->g", one.weights, one.weights) for one in self.families]
+        chance: Array = (shares * np.transpose(squares)).sum(axis=1)
+        return chance
+
+
+@dataclass(frozen=True, eq=False)
+class Families:
+    """Families over shared cells and, for numbers, one that travels with each group."""
+
+    cells: Cells
+    shared: tuple[Atoms, ...]
+    travelling: LocationScale | None
+
+    def __post_init__(self) -> None:
+        shapes = {(atoms.masses.shape[1], atoms.masses.dtype) for atoms in self.shared}
+        if shapes != {(len(self.cells), np.dtype(np.float32))}:
+            raise ValueError("The atoms do not fit the cells.")
+
+    def __len__(self) -> int:
+        return len(self.shared) + (self.travelling is not None)
+
+    def condition(self, tally: Tally) -> Beliefs:
+        recording, power = self.cells.scale.recording(tally), tempering(tally.rows)
+        counts, edges = self.cells.counts(tally), self.cells.edges_for(recording)
+        beliefs, evidence = [], np.empty((len(tally), len(self)))
+        tempered = counts.scaled(power)
+        for k, atoms in enumerate(self.shared):
+            weights, evidence[:, k] = normalise(atoms.log_joint(tempered))
+            beliefs.append(Belief(atoms, weights, weights @ atoms.masses, edges))
+        if family := self.travelling:
+            frames = family.frames(tally, recording.steps)
+            weights, found = normalise(family.log_joint(frames, power))
+            beliefs.append(
+                Belief(family.atoms, weights, weights @ family.atoms.masses, family.edges(frames))
+            )
+            # The shared families scored masses, not densities.
+            as_mass = frames.log_density + tally.sums(
+                tally.counts * self.cells.log_widths[counts.cells]
+            )
+            evidence[:, -1] = np.where(
+                tally.rows, found + family.log_constant(frames) + power * as_mass, -1e9
+            )
+        bar = evidence.max(axis=1) - _SLACK - _SLACK_PER_ROW * power * tally.rows
+        return Beliefs(
+            beliefs, len(self.shared), recording, evidence, np.minimum(evidence - bar[:, None], 0)
+        )
+
+
+def _recordable(belief: Belief, recording: Recording) -> Histogram:
+    """A posterior mean between any edges, cut to the support and with its knots on half steps."""
+    steps, origin, ends, _ = recording
+    knots = belief.edges.copy()
+    knots[:, 0] -= steps
+    knots[:, -1] += steps
+    knots = at_half_steps(knots, steps[:, None], origin).clip(ends[:, :1], ends[:, 1:])
+    cumulative = Histogram.on_cells(belief.edges, belief.masses).cdf(knots.T).T
+    return Histogram.on_cells(knots, np.diff(cumulative, axis=1).clip(min=1e-300), steps, origin)

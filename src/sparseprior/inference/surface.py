@@ -1,0 +1,53 @@
+"""Curved tilts: distributions that depend smoothly on a few hidden numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparseprior.core.sequences import normal_points
+from sparseprior.core.types import Array
+from sparseprior.inference.schedule import softmax
+
+
+def tilted(base: Array, basis: Array, z: Array) -> Array:
+    """(len(z), cells) masses proportional to base * exp(basis @ z)."""
+    return softmax(np.log(base) + z @ basis.T)
+
+
+def monomials(exponents: Array, size: int, rng: np.random.Generator) -> Array:
+    """(size, terms): products of powers of hidden numbers, which are normal with softened tails."""
+    hidden = 2 * np.tanh(normal_points(size, exponents.shape[1], rng) / 2)
+    powers = np.stack(
+        [np.ones_like(hidden), hidden, hidden * hidden - 0.7, hidden * (hidden * hidden - 1.4)]
+    )
+    terms: Array = powers[exponents, :, np.arange(exponents.shape[1])].prod(axis=1).T
+    return terms
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Tilts whose z is a polynomial, of degree 3 at most, in `exponents.shape[1]` hidden numbers."""
+
+    base: Array  # (cells,)
+    basis: Array  # (cells, directions)
+    exponents: Array  # (terms, hidden)
+    coefficients: Array  # (terms, directions)
+
+    def __post_init__(self) -> None:
+        terms, directions = self.coefficients.shape
+        fits = self.basis.shape == (*self.base.shape, directions) and len(self.exponents) == terms
+        if not fits or self.exponents.ndim != 2 or not np.isin(self.exponents, range(4)).all():
+            raise ValueError("The parts of a surface do not fit together.")
+
+    @property
+    def is_curved(self) -> bool:
+        return bool(len(self.exponents) > 1 + self.exponents.shape[1])
+
+    def z(self, size: int, rng: np.random.Generator) -> Array:
+        z: Array = monomials(self.exponents, size, rng) @ self.coefficients
+        return z
+
+    def masses(self, size: int, rng: np.random.Generator) -> Array:
+        return tilted(self.base, self.basis, self.z(size, rng))

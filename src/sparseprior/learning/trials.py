@@ -1,0 +1,43 @@
+"""Scoring distributions against the rows that an episode hid."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.histogram import Histogram
+
+_LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])[:, None]
+_ROWS_SCORED = 32
+_ROWS_OF_ONE_OPINION = 30  # hidden rows of one group are worth no more than this
+
+
+class Hidden(NamedTuple):
+    """Two proper scores in one: the log mass of broad bins, and the log density of some rows."""
+
+    cuts: Array  # (cuts, episodes), chosen from the shown rows alone
+    shares: Array  # (episodes, cuts + 1): of the hidden rows, in each bin
+    rows: Array  # (episodes,)
+    points: Array  # (points, episodes)
+    weights: Array  # (episodes, cuts + 1 + points)
+
+    @classmethod
+    def of(cls, hidden: Tally, guess: Histogram, detail: float, rng: np.random.Generator) -> Hidden:
+        """`detail` is the part of the score that goes to the density."""
+        cuts = guess.icdf(np.broadcast_to(_LEVELS, (len(_LEVELS), len(hidden))))
+        shares = np.diff(hidden.cdf(cuts + 1e-9 * np.abs(cuts)), axis=0, prepend=0, append=1).T
+        points, counts = hidden.split(_ROWS_SCORED, rng)[0].padded(_ROWS_SCORED)
+        trust = hidden.rows / (1 + hidden.rows / _ROWS_OF_ONE_OPINION)
+        weights = np.hstack([(1 - detail) * shares, detail * (counts / counts.sum(axis=0)).T])
+        return cls(cuts, shares, hidden.rows, points, trust[:, None] * weights)
+
+    def chances(self, experts: list[Histogram]) -> Array:
+        """(episodes, outcomes, experts)"""
+        return np.stack([self._chances(expert).T for expert in experts], axis=2)
+
+    def _chances(self, expert: Histogram) -> Array:
+        bins = np.diff(expert.cdf(self.cuts), axis=0, prepend=0, append=1).clip(min=0)
+        return np.vstack([bins, expert.pdf(self.points)])
