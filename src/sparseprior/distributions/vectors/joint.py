@@ -9,8 +9,7 @@ import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.vectors.marginal import TERMS, Marginal
 from sparseprior.distributions.vectors.mixtures import Mixtures
 from sparseprior.distributions.vectors.recording import Recording

@@ -10,8 +10,7 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.distribution import numbers
+from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.vectors.mixtures import Line
 from sparseprior.distributions.vectors.recording import Recording
 from sparseprior.distributions.vectors.warp import Warp

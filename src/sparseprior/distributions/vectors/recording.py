@@ -33,7 +33,7 @@ class Recording:
         if self.step.any():
             count = np.rint((values - self.origin) / self._unit) + 0.0
             # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
-            rounded = np.where(self.step < 1, count / (1 / self._unit), count * self.step)
+            rounded = np.where(self.step < 1, count / (1 / self._unit), count * self._unit)
             values = np.where(self.step > 0, self.origin + rounded, values)
         return np.asarray(np.clip(values, self.low, self.high))
 

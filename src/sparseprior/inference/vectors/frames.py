@@ -47,7 +47,8 @@ class Beliefs(NamedTuple):
         """The mean and the covariance of a group's next row."""
         mean, variances, core = self.expected
         doubt = diagonals(basis, self.mean_doubt) + self.column_doubt
-        return Frames(mean, variances + doubt, core + self.mean_doubt)
+        size = (self.expected.stretch(basis) ** 2).mean(axis=1)[:, None, None]
+        return Frames(mean, variances + doubt, core + self.mean_doubt / size)
 
     def draw(self, basis: Array, group: Array, rng: np.random.Generator) -> Frames:
         """One frame for each entry of `group`."""
@@ -135,6 +136,11 @@ class FramePrior:
         variances = _shrunk(scale * prior, self.column_rows, moments.squares, freedom)
         prior_core = scale[:, :, None] * _weighted(weights, self.cores)
         core = _shrunk(prior_core, self.core_rows, moments.scatter, freedom[:, :, None])
+        # A core is measured against the variance off the basis.
+        spare = len(self.basis) - self.basis.shape[1]
+        off = (moments.squares.sum(axis=1) - np.linalg.trace(moments.scatter))[:, None]
+        off = _shrunk(scale, self.column_rows, off.clip(min=0), spare * freedom) if spare else scale
+        core /= off[:, :, None]
 
         ratio = np.maximum(moments.squares / np.maximum(freedom, 1), _LEAST_VARIANCE) / variances
         escape = surprise(freedom * (ratio - 1 - np.log(ratio.clip(min=_TIED))))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
@@ -17,7 +17,8 @@ _MOST_DROPPED = 0.1
 _PILE_SHARE, _LEAST_PILE = 0.03, 5  # a pile of rows on the least or greatest value is a bound
 _MOST_ROWS, _LEAST_ROWS, _MOST_NUMBERS = 24_000, 2_000, 1_000_000  # to fit the warps
 _MOST_ROWS_PER_GROUP = 100
-_MOST_SEGMENTS = 28
+_LEAST_TO_BEND = 16
+_MOST_SEGMENTS = 48
 _STIFFNESS = 2.0
 _VARIANCE_ROWS = 4.0  # how firmly a group's variance is held to the usual one
 _LEAST_VARIANCE = 1e-7  # within groups, as a share of that of the pool
@@ -99,15 +100,24 @@ def _warp(values: Array, group: Array) -> tuple[Array, Array]:
     residuals = (values - (np.bincount(group, values) / rows)[group]) / size
     deviation = size * np.sqrt(residuals @ residuals / (rows - 1).sum())
     straight = values.min() + np.array([0, size]), np.array([0.0, 1.0])
-    reach = -ndtri(min(3 / len(values), 0.25))
-    segments = int(np.clip(len(values) ** (1 / 3), 3, _MOST_SEGMENTS))
-    knots = np.unique(np.quantile(values, ndtr(np.linspace(-reach, reach, segments + 1))))
-    if len(knots) < 3 or deviation < 1e-6 * size:
+    if deviation < 1e-6 * size or len(values) < _LEAST_TO_BEND:
         return straight
+    knots = _knots(values)
     slopes, gain = _best_slopes(values / deviation, knots / deviation, group)
     if gain < len(slopes):
         return straight
     return knots, np.append(0, np.cumsum(slopes * np.diff(knots) / deviation))
+
+
+def _knots(values: Array) -> Array:
+    """Evenly spaced in the sum of the value and its normal score, to serve both peaks and gaps."""
+    distinct, counts = np.unique(values, return_counts=True)
+    scores = ndtri((np.cumsum(counts) - counts / 2) / len(values))
+    inner = slice(2, -2) if len(distinct) > _LEAST_TO_BEND else slice(None)
+    distinct, scores = distinct[inner], scores[inner]
+    place = scores / np.ptp(scores) + (distinct - distinct[0]) / np.ptp(distinct)
+    segments = min(int(1.7 * len(values) ** (1 / 3)), _MOST_SEGMENTS)
+    return np.asarray(np.interp(np.linspace(place[0], place[-1], segments + 1), place, distinct))
 
 
 def _best_slopes(values: Array, knots: Array, group: Array) -> tuple[Array, float]:

@@ -1,4 +1,4 @@
-"""The steps of learning, in order: columns, directions, frames, shapes, and the experts' shares."""
+"""The steps of learning, in order: columns, frames, shapes, and the experts' shares."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -41,14 +41,12 @@ def learn_vectors(tally: Tally, names: tuple[str, ...], rng: np.random.Generator
     tally = _comparable(tally)
     columns = fit_columns(tally, fences, rng)
     tick()
-    scale, basis = find_basis(columns.scored(tally))
-    columns = replace(columns, warp=columns.warp.standardised(np.zeros(len(scale)), scale))
-    scores = columns.scored(tally)
-    folds = [_fold(columns, basis, tally, *split, rng) for split in stacking.folds(tally, rng)]
+    folds = [_fold(columns, tally, *split, rng) for split in stacking.folds(tally, rng)]
     tick()
     firmness = choose_firmness([fold.trial for fold in folds])
     tick()
-    experts = _fit_experts(scores, FrameFit(scores.moments(basis), basis).prior(firmness), rng)
+    columns, scores, fit = _fit_frames(columns, tally)
+    experts = _fit_experts(scores, fit.prior(firmness), rng)
     record = stacking.Record.joined([_record(fold, firmness, rng) for fold in folds])
     gate = stacking.fit_gate(record, 1.0, _BELIEF_IN_EXPERTS)
     tick()
@@ -68,14 +66,25 @@ def _thinned(tally: Tally, rng: np.random.Generator) -> Tally:
     return tally.split(most, rng)[0] if tally.values.size > _MOST_NUMBERS else tally
 
 
+def _fit_frames(columns: Columns, tally: Tally) -> tuple[Columns, Scores, FrameFit]:
+    """Wide columns come back rescaled to suit the basis."""
+    scores = columns.scored(tally)
+    scale, basis = find_basis(scores)
+    if (scale != 1).any():
+        columns = replace(columns, warp=columns.warp.standardised(np.zeros(len(scale)), scale))
+        scores = columns.scored(tally)
+    return columns, scores, FrameFit(scores.moments(basis), basis)
+
+
 def _fold(
-    columns: Columns, basis: Array, tally: Tally, kept: Array, out: Array, rng: np.random.Generator
+    columns: Columns, tally: Tally, kept: Array, out: Array, rng: np.random.Generator
 ) -> _Fold:
+    columns, training, fit = _fit_frames(columns, tally.take(kept))
+    basis = fit.basis
     budget = int(np.clip(30_000 // (len(basis) + 8 * basis.shape[1] ** 2), 20, 80))
     episodes = stacking.episodes(tally.take(out), stacking.episode_sizes(tally), budget, rng)
-    training, shown = columns.scored(tally.take(kept)), columns.scored(episodes.shown)
+    shown = columns.scored(episodes.shown)
     hidden = columns.scored(episodes.hidden.split(_MOST_HIDDEN, rng)[0])
-    fit = FrameFit(training.moments(basis), basis)
     return _Fold(training, Trial(fit, shown.moments(basis), hidden.moments(basis)), shown, hidden)
 
 
@@ -114,7 +123,9 @@ def _record(fold: _Fold, firmness: Firmness, rng: np.random.Generator) -> stacki
 
 
 def _views(basis: Array, rng: np.random.Generator) -> Array:
-    """(views, columns): some single columns, and random directions within the basis."""
+    """(views, columns): single columns, and random directions within the basis and anywhere."""
     columns, rank = basis.shape
     single = np.eye(columns)[rng.permutation(columns)[: _VIEWS // 3]]
-    return np.vstack([single, rng.standard_normal((_VIEWS - len(single), rank)) @ basis.T])
+    inside = rng.standard_normal((_VIEWS // 3, rank)) @ basis.T
+    anywhere = rng.standard_normal((_VIEWS - len(single) - len(inside), columns))
+    return np.vstack([single, inside, anywhere])

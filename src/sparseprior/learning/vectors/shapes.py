@@ -6,7 +6,7 @@ from sparseprior.core.types import Array
 from sparseprior.inference.atoms import Atoms, normalise
 from sparseprior.inference.vectors.experts import Dictionary, Shape
 from sparseprior.inference.vectors.frames import root
-from sparseprior.learning.tilts import fit_tilts, orthonormal, tilted
+from sparseprior.learning.tilts import fit_tilts, orthonormal
 
 _ROUNDS = 12  # of EM, after each split
 _PRIOR_ROWS = 3.0  # with which a part's covariance is held to that of the usual part
@@ -28,7 +28,9 @@ def fit_mixture(points: Array, counts: Array, most: int, rng: np.random.Generato
     while 2 * len(shape) <= min(most, len(fitted) / 20):
         finer = _refined(_split(shape, rng), fitted, _ROUNDS)
         gain = normalise(finer.log_joint(checked))[1] - normalise(shape.log_joint(checked))[1]
-        if gain.mean() < -gain.std() / np.sqrt(len(gain)) * (1 if len(shape) == 1 else -1):
+        # A first split seldom shows its worth, so it only has to do no harm.
+        needed = gain.std() / np.sqrt(len(gain)) * (-1 if len(shape) == 1 else 1)
+        if gain.mean() < needed:
             break
         shape = finer
     return _refined(shape, points, 4)
@@ -61,7 +63,7 @@ def fit_dictionary(shape: Shape, counts: Array, rng: np.random.Generator) -> Dic
     basis = orthonormal(leading / np.sqrt(base)[:, None], base, _MOST_TILTS)
     fit = fit_tilts(counts, base, basis, 1 / np.arange(1, basis.shape[1] + 1))
     z = np.vstack([fit.gaussian(_ATOMS // 4, rng), fit.near_groups(_ATOMS * 3 // 4, 0.3, rng)])
-    masses = np.maximum(tilted(base, basis, z), 1e-9).astype(np.float32)
+    masses = np.maximum(fit.masses(z), 1e-9).astype(np.float32)
     return Dictionary(shape, Atoms(masses, np.full(_ATOMS, 1 / _ATOMS)))
 
 
@@ -82,7 +84,7 @@ def _maximised(points: Array, shares: Array) -> Shape:
 
 
 def _split(shape: Shape, rng: np.random.Generator) -> Shape:
-    """Each part as two that lie apart along a random one of its wider directions, one broader."""
+    """Each part as a narrow and a broad one, apart along a random one of its wider directions."""
     covariances = shape.roots @ shape.roots.mT
     direction = covariances @ rng.standard_normal((*shape.means.shape, 1))
     length = np.sqrt(direction.mT @ covariances @ direction)
