@@ -65,7 +65,9 @@ def test_a_table_too_large_to_hold_is_read_twice(run, shops, saved_shops, monkey
 
 
 def test_tomorrows_rows_give_the_result_of_all_rows_at_once(run, shops):
-    numbered = shops.with_columns(shop=np.arange(64) % 8 + np.arange(64) // 60 * 9, region="=N")
+    numbered = shops.with_columns(
+        shop=np.arange(64) % 8 + np.arange(64) // 60 * 9, region=pl.lit("=N")
+    )
     numbered[:40].write_parquet("monday.parquet")
     numbered[40:].write_csv("tuesday.csv")
     numbered.write_parquet("both.parquet")
@@ -116,6 +118,14 @@ def test_samples_follow_the_seed_and_a_wide_layout(run):
     first, again, other = (run(f"sample - --wide --seed {s}", wide).stdout for s in (0, 0, 1))
     assert first == again != other
     assert pl.read_csv(first.encode()).schema == dict.fromkeys("abc", pl.Int64)
+
+
+def test_samples_of_a_saved_posterior_alone(run):
+    prior = sp.Prior.from_masses([[1.0, 0.0], [0.0, 1.0]])
+    prior.update([1]).save("one")
+    prior.update([1, 0], ["a", "b"]).save("two")
+    assert run("sample one --rows 2").stdout.split() == ["value", "1", "1"]
+    assert run("sample two --rows 1").stdout.split() == ["group,value", "a,1", "b,0"]
 
 
 def test_dimension_of_a_saved_prior(run):

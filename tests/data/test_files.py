@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -98,6 +98,7 @@ def test_an_ambiguous_mark_is_settled_by_the_option(read):
         (column("1", "1e999"), "Row 3.*infinite"),
         (parquet(g=["a", "b"], v=[1.0, np.inf]), "Row 2.*infinite"),
         (parquet(g=["a"], v=[[1]]), "not single values"),
+        (parquet(g=["a"], v=[timedelta(1)]), "durations"),
         ("title\n\ng,v\na,1\nb,1,5\n", "Row 5 has more cells"),
         ('g,v\n"a",1\n5" pipe,2\nb,3\n', "Row 3.*quote"),
         ("g,v,v\na,1,2\n", "2 columns are called 'v'"),
@@ -165,6 +166,7 @@ def test_json_as_python_writes_it(read):
         ("TRUE", True),
         ("2024-03-01", date(2024, 3, 1)),
         ("2024-03-01 12:30:00", datetime(2024, 3, 1, 12, 30)),
+        ("2024-03-01T12:30:00+01:00", datetime(2024, 3, 1, 11, 30, tzinfo=UTC)),
     ],
 )
 def test_labels_take_the_type_of_saved_ones(read, cell, label):
@@ -213,14 +215,12 @@ def test_any_bytes_are_read_or_refused(read, start, rest):
 def test_only_csv_escapes_formulas():
     labels = ["=1+1", "+a", "-a", "@a", "\t=a", "-5", "a=b"]
     table = pl.DataFrame({"=g": labels, "v": -1.5})
-    written = {name: io.BytesIO() for name in ("csv", "json", "parquet")}
-    for name, stream in written.items():
-        writing.write(table, stream, name)
-    escaped = pl.read_csv(written["csv"].getvalue())
+    written = {name: bytes(writing.encoded(table, name)) for name in writing.FORMATS}
+    escaped = pl.read_csv(written["csv"])
     assert escaped["'=g"].to_list() == ["'=1+1", "'+a", "'-a", "'@a", "'\t=a", "-5", "a=b"]
     assert escaped["v"].equals(table["v"])
-    assert pl.read_json(written["json"].getvalue()).equals(table)
-    assert pl.read_parquet(written["parquet"].getvalue()).equals(table)
+    assert pl.read_json(written["json"]).equals(table)
+    assert pl.read_parquet(written["parquet"]).equals(table)
 
 
 @pytest.mark.parametrize("mishap", [KeyboardInterrupt(), OSError(28, "No space left on device")])

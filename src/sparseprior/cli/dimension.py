@@ -21,5 +21,5 @@ def dimension(inputs: Inputs, metric: str, output: Output) -> None:
     check_destinations(inputs.paths, output.out)
     found = sparse_dimension(inputs.prior, metric=metric, rng=inputs.seed)
     low, high = found.interval
-    say(f"The groups differ in about {found.k:.1f} ways; this is an estimate, not a bound.")
+    say(f"The sparse dimension is about {found.k:.1f}; this is an estimate, not a bound.")
     output.write(pl.DataFrame({"k": [found.k], "k_low": low, "k_high": high, "share": found.share}))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import click
 import polars as pl
@@ -91,7 +92,7 @@ class Inputs:
             raise click.UsageError("This needs a TABLE.")
         layout = self._layout()
         path = click.get_current_context().with_resource(rereadable(self.table_path))
-        name = "standard input" if self.table_path == STANDARD_INPUT else self.table_path
+        name = "standard input" if self.table_path == STANDARD_INPUT else Path(self.table_path).name
         if saved.is_saved(path):
             raise InputError(f"{name} is a saved prior or posterior, where a table is expected.")
         if self._saved is None:
@@ -138,6 +139,8 @@ class Inputs:
         if self.prior.kind == "categorical":
             types += _typed(layout.values or ("value",), self.prior.estimate().categories)
         if isinstance(self._saved, Posterior):
+            if self._saved.single:
+                raise InputError(f"{self.saved_path} holds one unnamed group; no table adds to it.")
             types += _typed(layout.groups or ("group",), self._saved.groups)
         return dict(types)
 
@@ -156,6 +159,7 @@ def _typed(columns: tuple[str, ...], known: Array) -> list[tuple[str, pl.DataTyp
 def _saved_or_table(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:
     if len(paths) > 2:
         raise click.UsageError("Give a saved file, a table, or both; not more.")
+    click.Path(exists=True, allow_dash=True).convert(paths[0], None, context)
     first_is_saved = len(paths) == 2 or saved.is_saved(paths[0])
     keys = ("saved_path", "table_path") if first_is_saved else ("table_path",)
     context.params.update(zip(keys, paths, strict=False))

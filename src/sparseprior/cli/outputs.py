@@ -38,12 +38,14 @@ class Output:
             show(table.head(_ROWS_SHOWN))
             if len(table) > _ROWS_SHOWN:
                 say(f"These are the first {_ROWS_SHOWN} of {len(table):,} rows; --out writes all.")
-        elif self.out is None:
-            writing.write(table, sys.stdout.buffer, self.file_format or "csv")
+            return
+        content = writing.encoded(table, self.file_format or "csv")
+        if self.out is None:
+            sys.stdout.buffer.write(content)
             sys.stdout.flush()
         else:
             with replacing(self.out) as stream:
-                writing.write(table, stream, self.file_format or "csv")
+                stream.write(content)
             say(f"Wrote {len(table):,} rows to {self.out}.")
 
 

@@ -31,9 +31,9 @@ def sample(inputs: Inputs, rows: int, output: Output) -> None:
     estimate = posterior.estimate()
     cells = rows * len(posterior) * max(estimate.event_shape, default=1)
     limits.refuse_past(_MOST_CELLS, cells, "synthetic values")
-    draws = estimate.sample(rows, rng=inputs.seed)
+    draws = estimate.sample(rows, rng=inputs.seed).reshape(rows, len(posterior), -1)
     if inputs.wide:
-        table = _frame(dict(zip(map(str, posterior), draws.T, strict=True)))
+        table = _frame(dict(zip(map(str, posterior), draws[:, :, 0].T, strict=True)))
     else:
         table = _long(posterior, draws)
     output.write(_in_types(table, inputs.table.types if inputs.table_path else {}))
@@ -45,7 +45,7 @@ def _frame(columns: dict[str, Array]) -> pl.DataFrame:
 
 
 def _long(posterior: Posterior, draws: Array) -> pl.DataFrame:
-    """One row a draw, group after group, from draws of shape (rows, groups, *columns)."""
+    """One row a draw, group after group, from draws of shape (rows, groups, columns)."""
     rows, counted = len(draws), posterior.counted
     values = draws.swapaxes(0, 1).reshape(rows * len(posterior), -1).T
     table = _frame(

@@ -127,7 +127,8 @@ def labels_like(cells: pl.Series, known: pl.DataType) -> pl.Series:
         typed = text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
     elif known in (pl.Date, pl.Datetime):
         iso = text.str.replace(" ", "T").str.replace(r"^([0-9-]{10})$", "${1}T00:00:00")
-        typed = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", strict=False).cast(known)
+        offset = "%#z" if isinstance(known, pl.Datetime) and known.time_zone else ""
+        typed = iso.str.to_datetime(f"%Y-%m-%dT%H:%M:%S%.f{offset}", strict=False).cast(known)
         typed = cells.cast(known) if cells.dtype.is_temporal() else typed
     else:
         typed = text.cast(known, strict=False)

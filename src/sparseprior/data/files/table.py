@@ -98,6 +98,8 @@ class TableFile:
         for name, dtype in frame.drop(ROW).schema.items():
             if dtype.is_nested():
                 raise InputError(f"The column {name!r} holds {dtype}, not single values.")
+            if dtype == pl.Duration and name in values and self.kind != "categorical":
+                raise InputError(f"The column {name!r} holds durations; convert them to numbers.")
             if self.types.get(name) != pl.Float64:
                 self.types[name] = dtype
         if layout.wide:

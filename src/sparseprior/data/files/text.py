@@ -50,12 +50,13 @@ def read_text(path: Path, layout: Layout) -> Iterator[Piece]:
 def _decoded(raw: io.BufferedReader, encoding: str | None) -> IO[str]:
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
     if encoding is None:
-        encoding = chardet.detect(stream.read(2**22), max_bytes=2**22)["encoding"]
+        found = chardet.detect(stream.read(2**22), max_bytes=2**22)["encoding"]
+        encoding = "utf-8" if found == "ascii" else found
         stream.seek(0)
     if encoding is None:
         raise InputError("This is not a CSV, TSV, JSON Lines, Parquet or Excel file.")
     try:
-        return io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding)
+        return io.TextIOWrapper(stream, encoding)
     except LookupError:
         raise InputError(f"There is no encoding called {encoding!r}.") from None
 

@@ -1,7 +1,7 @@
 """Writing a table as CSV, Parquet or JSON."""
 
+import io
 from pathlib import Path
-from typing import BinaryIO
 
 import polars as pl
 
@@ -22,15 +22,22 @@ def format_of(path: str) -> str:
     return ending
 
 
-def write(table: pl.DataFrame, stream: BinaryIO, file_format: str) -> None:
+def encoded(table: pl.DataFrame, file_format: str) -> memoryview:
+    """The bytes of the file. Writing them is left to Python, whose errors name the cause."""
+    content = io.BytesIO()
     if file_format == "parquet":
-        table.write_parquet(stream)
-    elif file_format == "json":
-        stream.write(table.write_json().encode() + b"\n")
+        table.write_parquet(content)
+        return content.getbuffer()
+    if pl.Binary in table.dtypes:
+        raise InputError("Labels that are raw bytes can be written only as Parquet.")
+    table = table.with_columns(pl.col(pl.Duration).dt.to_string())
+    if file_format == "json":
+        table.write_json(content)
     elif file_format == "jsonl":
-        table.write_ndjson(stream)
+        table.write_ndjson(content)
     else:
-        _without_formulas(table).write_csv(stream, separator="," if file_format == "csv" else "\t")
+        _without_formulas(table).write_csv(content, separator="," if file_format == "csv" else "\t")
+    return content.getbuffer()
 
 
 def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
