@@ -9,6 +9,7 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data import labels
+from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
@@ -95,6 +96,10 @@ class Ranked(Batch):
         return self._labels_of(
             self.histogram.icdf(rng.random((size, len(self))) * (1 - self.unseen_mass()))
         )
+
+    def tally(self, size: int, rng: np.random.Generator) -> Tally:
+        levels, codes = labels.encode(self.sample(size, rng).ravel())
+        return Tally.of(np.tile(np.arange(len(self)), size), codes, None, len(self), levels)
 
     @property
     def _named(self) -> int:

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import gammaln
 
 from sparseprior.core import limits
 from sparseprior.core.types import Array
@@ -11,13 +10,15 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranking
 from sparseprior.inference.categories import CategoricalModel, ranked
 from sparseprior.inference.cells import Cells, Scale
+from sparseprior.inference.schedule import softmax
 from sparseprior.learning.crossfit import Column, K, cross_fit
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
 _SHARED_CELLS = 48
 _DIRECTIONS = K("CDIM", 16)
-_PSEUDO_COUNTS = np.geomspace(0.02, 2000, 11)[:, None]
+_ROWS_OF_ONE_OPINION = 30
+_RATES = np.geomspace(0.05, 200, 60)
 
 
 def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalModel:
@@ -25,8 +26,16 @@ def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalMode
     totals = np.bincount(sample.values.astype(np.int64), sample.counts, len(sample.levels))
     order = np.argsort(-totals, kind="stable")
     ranking, cells = Ranking(sample.levels[order]), _cells(totals[order])
-    column = Column(cells, partial(_fit_plain, cells), None, detail=1.0)
+    pooled = partial(_pooled, cells.widths[:-1], _unseen_share(sample))
+    column = Column(cells, pooled, _fit_plain, None, detail=1.0)
     return CategoricalModel(ranking, cross_fit(ranked(sample, ranking)[0], column, rng))
+
+
+def _unseen_share(sample: Tally) -> float:
+    """Good and Turing's estimate: the share of rows whose category no other group has."""
+    codes = sample.values.astype(np.int64)
+    alone = sample.counts[np.bincount(codes)[codes] == 1]
+    return float(min(K("UN", 1.0) * (alone.sum() + 0.5) / (sample.counts.sum() + 1), 0.5))
 
 
 def _cells(totals: Array) -> Cells:
@@ -39,41 +48,47 @@ def _cells(totals: Array) -> Cells:
     return Cells(edges, Scale(1.0, low=0.0, high=edges[-1] - 0.5, nominal=True))
 
 
-def _fit_plain(cells: Cells, counts: Array, most: int) -> TiltFit:
-    base = _pooled(counts, cells.widths[:-1])
-    basis = _leading_directions(counts[:most], base)
-    return fit_tilts(counts[:most], base, basis, 1 / np.arange(1.0, basis.shape[1] + 1))
+def _fit_plain(base: Array, counts: Array) -> TiltFit:
+    basis = orthonormal(_directions(counts, base), base, _DIRECTIONS)
+    return fit_tilts(counts, base, basis, 1 / np.arange(1.0, basis.shape[1] + 1))
 
 
-def _pooled(counts: Array, categories: Array) -> Array:
-    """The pooled masses, shrunk to equal ones, with Good and Turing's share for the unseen."""
-    totals, groups = counts[:, :-1].sum(axis=0), np.count_nonzero(counts[:, :-1], axis=0)
-    weights = _PSEUDO_COUNTS * categories
-    evidence = (gammaln(weights + totals) - gammaln(weights)).sum(axis=1)
-    evidence -= gammaln(weights.sum(axis=1) + totals.sum()) - gammaln(weights.sum(axis=1))
-    # Rows of a category that one group alone had are what a new group will bring as unseen.
-    alone = np.where(categories > 1, totals / categories <= 1, groups == 1) * totals
-    lonely = min(alone.sum(), totals.sum() / 2) * (len(counts) > 2)
-    known = (
-        totals
-        - alone * lonely / max(alone.sum(), 1) / 2
-        + weights[evidence.argmax()] * (categories == 1)
-        + 0.02
-    )
-    unseen = (lonely / 2 + 0.5) / (totals.sum() + 1)
-    return np.append(known / known.sum() * (1 - unseen), unseen)
+def _pooled(categories: Array, unseen: float, counts: Array) -> Array:
+    """Pooled masses, for cells of so many `categories` each and a last one for the unseen."""
+    totals = counts[:, :-1].sum(axis=0)
+    expected = np.where(categories == 1, _denoised(totals), totals + 0.5)
+    # The rare categories owe their place to luck, so they pay for those that had none.
+    debt = np.minimum(expected, 0.9 * categories)
+    expected -= debt * min(unseen * totals.sum() / debt.sum(), 0.8)
+    return np.append(expected / expected.sum() * (1 - unseen), unseen)
 
 
-def _leading_directions(counts: Array, base: Array) -> Array:
-    """The leading singular vectors of the groups' departures from the pool, on the log scale."""
+def _denoised(totals: Array) -> Array:
+    """Small counts as Poisson means, under the mixing law that makes the counts likeliest."""
+    likelihood = softmax(np.log(_RATES) * np.minimum(totals, _RATES[-1])[:, None] - _RATES)
+    law = np.ones(len(_RATES))
+    for _ in range(30):
+        posterior = likelihood * law / (likelihood @ law)[:, None]
+        law = posterior.sum(axis=0) + 0.1
+    return np.where(totals < _RATES[-1] / 2, posterior @ _RATES, totals)
+
+
+def _directions(counts: Array, base: Array) -> Array:
+    """The log-scale directions in which categories rise and fall together, strongest first.
+
+    The scatter's diagonal holds the noise of counting and is left out. What noise remains is
+    symmetric, so the most negative eigenvalue tells how large one must be to mean anything.
+    """
     rows = counts.sum(axis=1, keepdims=True)
-    lifted = np.log1p(
-        counts / (np.minimum(rows, 30) * base + K("LIFT", 0.3)) * np.minimum(30 / rows, 1)
-    )
+    weight = np.minimum(rows, _ROWS_OF_ONE_OPINION)
+    lifted = np.log1p(weight * counts / rows / (weight * base + K("LIFT", 0.3)))
     lifted -= lifted.mean(axis=0)
-    lifted -= (lifted @ base)[:, None]
-    scaled = lifted * np.sqrt(base * np.minimum(rows, 30))
-    vectors = np.linalg.eigh(scaled.T @ scaled)[1][:, ::-1][:, :_DIRECTIONS]
-    directions = lifted.T @ (scaled @ vectors * np.sqrt(np.minimum(rows, 30)))
-    fallback = np.arange(len(base))[:, None] == 0
-    return orthonormal(np.column_stack([directions, fallback]), base, _DIRECTIONS)
+    scaled = lifted * np.sqrt(weight * base)
+    scatter = scaled.T @ scaled
+    if len(base) > _DIRECTIONS:
+        np.fill_diagonal(scatter, 0)
+    values, vectors = np.linalg.eigh(scatter)
+    kept = max(np.count_nonzero(values > K("EDGE", 1.0) * abs(values[0])), 1)
+    directions = lifted.T @ (np.sqrt(weight) * scaled @ vectors[:, : -kept - 1 : -1])
+    # Groups that are all alike give no direction, and the commonest category stands in.
+    return directions if directions.std() > 1e-9 else np.eye(len(base), 1)

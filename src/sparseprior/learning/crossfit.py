@@ -34,7 +34,13 @@ _EPISODES = K("EP", 150)  # of each size, in each fold
 _ALL_ATOMS = K("ALL", 1_536)
 _LEAST_SHARE = 0.03
 # Rows' worth of belief, before any evidence, in each family and in each cluster.
-_BELIEF = {"near": 3.0, "exemplars": 1.0, "curved": 1.5, "travelling": K("BT", 3.0)}
+_BELIEF = {
+    "near": 3.0,
+    "exemplars": 1.0,
+    "curved": 1.5,
+    "clusters": 3.0,
+    "travelling": K("BT", 3.0),
+}
 _BELIEF_IN_CLUSTERS = np.array([K("B0", 12.0), 0.1, 0.3, 0.6, 1.5, 0.03, 0.06, 0.15, 0.4, 1.0])
 _CLUSTER_POWER = K("CPOW", 0.4)
 _TRAVELS_BETTER = 0.1  # nats a row
@@ -45,7 +51,8 @@ class Column:
     """What the learner must be told of a kind of column."""
 
     cells: Cells
-    fit_plain: Callable[[Array, int], TiltFit]  # to the first so many of (groups, cells) counts
+    pool: Callable[[Array], Array]  # masses, from (groups, cells) counts
+    fit_plain: Callable[[Array, Array], TiltFit]  # from those masses and counts
     travelling: LocationScale | None
     detail: float  # the part of the score that goes to single values
 
@@ -61,7 +68,7 @@ class _Trial(NamedTuple):
 def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> NumericModel:
     tick = ticker("Learning", 4)
     splits = stacking.folds(tally, rng)
-    masses, surface = _fit_families(tally, column, splits, rng)
+    masses, factors, surface = _fit_families(tally, column, splits, rng)
     tick()
     sizes = stacking.episode_sizes(tally)
 
@@ -90,7 +97,7 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     fitted = [(Fitted.of(t.shown, t.beliefs, family_gate, cluster_gate), t.hidden) for t in trials]
     doubt = fit_doubt(fitted, tally.counts.sum(), rng)
     shares = family_gate(record.sizes, record.log_evidence)
-    shared, family_gate = _pooled(list(masses.values()), shares, record.sizes, family_gate)
+    shared, family_gate = _pooled(list(masses.values()), factors, shares, record.sizes, family_gate)
     tick()
     revealing = None if column.travelling and _travels_better(trials) else surface
     return NumericModel(
@@ -104,39 +111,44 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
 
 def _fit_families(
     tally: Tally, column: Column, splits: list[tuple[Array, Array]], rng: np.random.Generator
-) -> tuple[dict[str, list[Atoms]], Surface]:
-    """Each family's atoms in each fold, and the surface that reveals the prior's dimension."""
+) -> tuple[dict[str, list[Atoms]], list[Array], Surface]:
+    """Each family's atoms in each fold, the factors that carry a fold's pool to that of all
+    groups, and the surface that reveals the prior's dimension.
+    """
     cells = column.cells
     counts = cells.counts(tally).dense(len(cells))
     few = cells.counts(tally.split(_ROWS_FOR_SURFACE, rng)[0]).dense(len(cells))
     preference = np.minimum(tally.rows, 30) + 30 * rng.random(len(tally))
     training = [kept[np.argsort(-preference[kept])] for kept, _ in splits]
-    plain = in_parallel(lambda kept: column.fit_plain(counts[kept], _MOST_FITTED), training)
+    plain = in_parallel(
+        lambda kept: column.fit_plain(column.pool(counts[kept]), counts[kept[:_MOST_FITTED]]),
+        training,
+    )
     surface = choose_surface(plain[0], few[training[0]], few[splits[0][1]], rng)
-    hidden = surface.exponents.shape[1]
 
-    def fit_fold(fold: int) -> dict[str, Array | None]:
+    def fit_fold(fold: int) -> dict[str, Atoms]:
         fit, kept, own = plain[fold], training[fold], streams[fold]
-        found = {
-            "near": families.near_groups(fit, own),
-            "exemplars": families.exemplars(fit, counts[kept[:_MOST_FITTED]]),
-        }
+        found = {"near": families.near_groups(fit, own)}
+        if exemplars := families.exemplars(fit, counts[kept[:_MOST_FITTED]]):
+            found["exemplars"] = exemplars
         if surface.is_curved:
-            curved = fit_surface(fit, few[kept], hidden, own) if fold else surface
-            found["curved"] = families.matched(curved.masses(families.ATOMS, own), fit.base)
+            hidden = surface.exponents.shape[1]
+            found["curved"] = families.curved(
+                fit_surface(fit, few[kept], hidden, own) if fold else surface, own
+            )
+        if cells.scale.nominal:
+            found["clusters"] = families.of_clusters(few[kept], fit.base, own)
         return found
 
     streams = rng.spawn(len(splits))
     folds = in_parallel(fit_fold, range(len(splits)))
-    atoms = {
-        name: [
-            families.as_atoms(found, fit.base)
-            for fold, fit in zip(folds, plain, strict=True)
-            if (found := fold[name]) is not None
-        ]
-        for name in folds[0]
-    }
-    return {name: family for name, family in atoms.items() if len(family) == len(folds)}, surface
+    names = [name for name in folds[0] if all(name in fold for fold in folds)]
+    whole = column.pool(counts)
+    return (
+        {name: [fold[name] for fold in folds] for name in names},
+        [whole / fit.base for fit in plain],
+        surface,
+    )
 
 
 def _trial(
@@ -166,7 +178,7 @@ def _record_of_clusters(trial: _Trial, family_gate: Gate) -> Record:
 
 
 def _pooled(
-    by_family: list[list[Atoms]], shares: Array, sizes: Array, gate: Gate
+    by_family: list[list[Atoms]], factors: list[Array], shares: Array, sizes: Array, gate: Gate
 ) -> tuple[tuple[Atoms, ...], Gate]:
     """The folds' atoms together, so that the prior holds their disagreement too.
 
@@ -179,8 +191,7 @@ def _pooled(
     pooled = []
     for family, budget in zip(by_family, _ALL_ATOMS * need / need.sum(), strict=False):
         each = max(int(budget / len(family)), 16)
-        masses = np.concatenate([atoms.masses[:each] for atoms in family])
-        pooled.append(Atoms(masses, np.full(len(masses), 1 / len(masses))))
+        pooled.append(families.joined(family, factors, each))
     log_shares = Schedule(gate.log_shares.sizes, gate.log_shares.values[:, kept])
     return tuple(one for one, keep in zip(pooled, kept, strict=False) if keep), Gate(
         log_shares, gate.power

@@ -1,10 +1,16 @@
 """The families of atoms over shared cells, fitted to the training groups of one fold."""
 
+import os
+
 import numpy as np
 from scipy.special import gammaln
 
+from sparseprior.core.arrays import shares
 from sparseprior.core.types import Array
 from sparseprior.inference.atoms import Atoms
+
+K = lambda n, d: type(d)(os.environ.get(n, d))
+from sparseprior.inference.surface import Surface
 from sparseprior.learning.tilts import TiltFit
 
 ATOMS = 640
@@ -14,13 +20,26 @@ _CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]
 _ROWS_TO_STAND_ALONE = 40
 
 
-def near_groups(fit: TiltFit, rng: np.random.Generator) -> Array:
+def near_groups(fit: TiltFit, rng: np.random.Generator) -> Atoms:
     """Tilts drawn around those of the training groups, some closely and some loosely."""
     draws = [fit.near_groups(ATOMS // len(_BLURS), blur, rng) for blur in _BLURS]
-    return matched(fit.masses(np.stack(draws, axis=1).reshape(ATOMS, -1)), fit.base)
+    masses = fit.masses(np.stack(draws, axis=1).reshape(ATOMS, -1))
+    return _as_atoms(_matched(masses, fit.base), fit.base)
 
 
-def exemplars(fit: TiltFit, counts: Array) -> Array | None:
+def curved(surface: Surface, rng: np.random.Generator) -> Atoms:
+    return _as_atoms(_matched(surface.masses(ATOMS, rng), surface.base), surface.base)
+
+
+def of_clusters(counts: Array, base: Array, rng: np.random.Generator) -> Atoms:
+    from sparseprior.learning.clusters import fit_clusters
+
+    masses, weights = fit_clusters(counts, base, rng)
+    heaviest = np.argsort(-weights)
+    return _as_atoms(masses[heaviest], base, weights[heaviest])
+
+
+def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
     """The training groups' own posterior means, where they say more than smooth tilts can.
 
     A group may meet its own exemplar later. As that is its posterior mean, no harm comes of it,
@@ -33,11 +52,25 @@ def exemplars(fit: TiltFit, counts: Array) -> Array | None:
     evidence -= (gammaln(_CONCENTRATIONS + rows) - gammaln(_CONCENTRATIONS)).sum(axis=1)
     concentration = _CONCENTRATIONS[evidence.argmax(), 0]
     clear = (rows >= _ROWS_TO_STAND_ALONE) | (rows >= concentration / 16)
-    means: Array = (counts + concentration * centres) / (rows[:, None] + concentration)
-    return means[clear] if clear.any() else None
+    means = (counts + concentration * centres) / (rows[:, None] + concentration)
+    return _as_atoms(means[clear], fit.base) if clear.any() else None
 
 
-def matched(masses: Array, base: Array) -> Array:
+def joined(folds: list[Atoms], factors: list[Array], each: int) -> Atoms:
+    """The first atoms of each fold, with that fold's cells rescaled by its factors."""
+    masses = np.vstack(
+        [
+            atoms.masses[:each] * factor ** K("FR", 1.0)
+            for atoms, factor in zip(folds, factors, strict=True)
+        ]
+    )
+    weights = np.concatenate([atoms.weights[:each] for atoms in folds])
+    return Atoms(
+        (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32), weights / weights.sum()
+    )
+
+
+def _matched(masses: Array, base: Array) -> Array:
     """The masses, rescaled cell by cell so that on average they are the pool."""
     for _ in range(3):
         masses = masses * (base / masses.mean(axis=0).clip(min=1e-300))
@@ -45,7 +78,7 @@ def matched(masses: Array, base: Array) -> Array:
     return masses
 
 
-def as_atoms(masses: Array, base: Array) -> Atoms:
+def _as_atoms(masses: Array, base: Array, weights: Array | None = None) -> Atoms:
     """A little of the pool in every atom keeps one stray row from choosing between them."""
     blended = (1 - _BACKGROUND) * masses + _BACKGROUND * base
-    return Atoms(blended.astype(np.float32), np.full(len(masses), 1 / len(masses)))
+    return Atoms(blended.astype(np.float32), shares(weights, len(masses)))

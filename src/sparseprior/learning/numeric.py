@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
-from sparseprior.inference.cells import Cells, Scale
+from sparseprior.inference.cells import Scale
 from sparseprior.inference.numeric import NumericModel
 from sparseprior.learning.column import cut_cells, tame_range
 from sparseprior.learning.crossfit import Column, K, cross_fit
@@ -47,16 +47,19 @@ def learn_numeric(
     if np.count_nonzero(tamed.rows) > 1 and tamed.rows.max() > 1:
         sample = tamed.take(np.flatnonzero(tamed.rows))
     column = Column(
-        cells, partial(_fit_plain, cells), fit_location_scale(sample, cells, rng), _DETAIL
+        cells,
+        partial(pooled_masses, cells),
+        _fit_plain,
+        fit_location_scale(sample, cells, rng),
+        _DETAIL,
     )
     counted = scale.step == 1 and scale.origin == 0 and scale.ends[0] > -1
     return replace(cross_fit(sample, column, rng), whole=bool(counted and kind != "continuous"))
 
 
-def _fit_plain(cells: Cells, counts: Array, most: int) -> TiltFit:
-    base = pooled_masses(counts.sum(axis=0), cells)
+def _fit_plain(base: Array, counts: Array) -> TiltFit:
     return fit_tilts(
-        counts[:most],
+        counts,
         base,
         basis := _smooth_basis(base),
         np.arange(1.0, basis.shape[1] + 1) ** -K("DECAY", 2.0),

@@ -11,8 +11,9 @@ _FIRMNESS = np.geomspace(0.25, 16384, 9)[:, None]
 _LEAST_MASS = 1e-12
 
 
-def pooled_masses(counts: Array, cells: Cells) -> Array:
-    """Positive masses from the pooled counts, with tails that reach past the outermost rows."""
+def pooled_masses(cells: Cells, by_group: Array) -> Array:
+    """Positive masses from (groups, cells) counts, with tails past the outermost rows."""
+    counts = by_group.sum(axis=0)
     first, last = np.flatnonzero(counts)[[0, -1]]
     inside = np.arange(first, last + 1)
     widths = cells.widths[inside]

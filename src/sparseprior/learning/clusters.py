@@ -1,0 +1,51 @@
+"""Clusters of groups with like frequencies: a mixture of multinomials."""
+
+import numpy as np
+from scipy import sparse
+
+from sparseprior.core.types import Array
+from sparseprior.inference.schedule import softmax
+
+_SIZES = (12, 48)
+_MOST_ENTRIES = 40_000
+_ROUNDS = 16
+_CONCENTRATIONS = np.geomspace(4, 16_384, 7)
+
+
+def fit_clusters(counts: Array, base: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The masses and weights of a coarse and a fine clustering of (groups, cells) counts."""
+    counts = counts[np.count_nonzero(counts, axis=1).cumsum() <= _MOST_ENTRIES]
+    fits = [_fit(sparse.csr_array(counts, dtype=np.float32), base, size, rng) for size in _SIZES]
+    masses, weights = zip(*fits, strict=True)
+    return np.concatenate(masses), np.concatenate(weights) / len(fits)
+
+
+def _fit(
+    counts: sparse.csr_array, base: Array, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each group is placed by the counts of the others alone, so that no cluster forms on noise."""
+    groups, rows = counts.shape[0], counts.sum(axis=1)[:, None]
+    owner = np.repeat(np.arange(groups), np.diff(counts.indptr))
+    by_group = sparse.csr_array((counts.data, np.arange(counts.nnz), counts.indptr))
+    usual = base[counts.indices, None].astype(np.float32)
+
+    def log_joint(members: Array, concentration: float) -> Array:
+        others = (counts.T @ members)[counts.indices] - counts.data[:, None] * members[owner]
+        totals = (rows * members).sum(axis=0) - rows * members
+        joint: Array = by_group @ np.log(others.clip(min=0) + concentration * usual)
+        joint -= rows * np.log(totals.clip(min=0) + concentration)
+        return joint + np.log((members.sum(axis=0) - members).clip(min=0) + 0.1)
+
+    members = np.zeros((groups, min(size, groups)), np.float32)
+    members[rng.permutation(groups)[:size], np.arange(members.shape[1])] = 1
+    concentration = float(_CONCENTRATIONS[1])
+    for round_ in range(_ROUNDS):
+        members = softmax(log_joint(members, concentration)).clip(min=1e-12)
+        if round_ % 8 == 7:
+            scores = [
+                np.logaddexp.reduce(log_joint(members, c), axis=1).sum()
+                for c in _CONCENTRATIONS.tolist()
+            ]
+            concentration = float(_CONCENTRATIONS[np.argmax(scores)])
+    totals = (counts.T @ members).T + concentration * base
+    return totals / totals.sum(axis=1, keepdims=True), members.mean(axis=0, dtype=float)
