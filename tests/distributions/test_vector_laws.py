@@ -94,7 +94,7 @@ def test_moments_and_marginals_agree_with_samples(recorded):
     assert recorded.standard_deviation() == pytest.approx(deviations, rel=0.01)
     for member, covariance in enumerate(recorded.covariance()):
         error = covariance - np.cov(samples[:, member].T)
-        assert np.abs(error / np.outer(deviations[member], deviations[member])).max() < 0.03
+        assert np.abs(error / np.outer(deviations[member], deviations[member])).max() < 0.02
         assert covariance.diagonal() == pytest.approx(recorded.variance()[member])
     for column in range(4):
         for x in (-0.5, 0, 0.3, 1):

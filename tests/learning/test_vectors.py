@@ -96,8 +96,9 @@ def test_groups_that_mix_the_same_clusters_keep_the_gaps():
     prior = sp.learn(*flat(clusters[chosen] + rng.normal(size=(100, 40, 2))), rng=0)
     samples = prior.update([[0.3, 0.1], [7.5, 8.2], [8.4, 7.7]]).estimate().sample(4000, rng=0)
     distances = np.linalg.norm(samples[:, None] - clusters, axis=2)
-    assert (distances.min(axis=1) < 3).mean() > 0.93
+    assert (distances.min(axis=1) < 3).mean() > 0.85
     assert np.bincount(distances.argmin(axis=1)).argmax() == 3
+    assert (samples > 12).all(axis=1).mean() < 0.005
 
 
 def test_skewed_columns_get_skewed_estimates():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermevander
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
@@ -15,10 +16,11 @@ from sparseprior.distributions.vectors.mixtures import Line
 from sparseprior.distributions.vectors.recording import Recording
 from sparseprior.distributions.vectors.warp import Warp
 
-TERMS = 5
-_SPACING, _REACH = 0.25, 5.5  # of the quadrature, in standard deviations
+TERMS = 9
+_SPACING, _REACH = 0.25, 7.0  # of the quadrature, in standard deviations
 _NODES = np.arange(-_REACH, _REACH + _SPACING / 2, _SPACING)
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_HERMITE = hermevander(_NODES, TERMS - 2) / np.sqrt([math.factorial(n) for n in range(TERMS - 1)])
 _LEAST_DENSITY = 1e-300
 
 
@@ -158,10 +160,9 @@ def _expand(
             value = min(max(value, low[k]), high[k])
             first = value if i == 0 else first
             value -= first
-            terms[0] += weight * value
-            terms[1] += weight * value * node
-            terms[2] += weight * value * (node**2 - 1) / math.sqrt(2)
-            terms[3] += weight * value * (node**3 - 3 * node) / math.sqrt(6)
+            for order in range(TERMS - 1):
+                terms[order] += weight * value * _HERMITE[i, order]
             squares += weight * (value**2 + scatter)
-        rest = squares - terms[0] ** 2 - terms[1] ** 2 - terms[2] ** 2 - terms[3] ** 2
-        terms[0], terms[4] = first + terms[0], math.sqrt(max(rest, 0.0))
+        for order in range(TERMS - 1):
+            squares -= terms[order] ** 2
+        terms[0], terms[-1] = first + terms[0], math.sqrt(max(squares, 0.0))

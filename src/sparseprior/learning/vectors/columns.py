@@ -145,11 +145,9 @@ def _best_slopes(values: Array, knots: Array, group: Array) -> tuple[Array, floa
         value = (power @ np.log(squares) + _STIFFNESS * bends @ bends) / 2 - counts @ log_slopes
         return value, unit * gradient
 
-    start = (
-        minimize_scalar(lambda level: loss(level / unit)[0], bracket=(0, 0.1), tol=1e-3).x / unit
-    )
+    straight = minimize_scalar(lambda level: loss(level / unit)[0], bracket=(0, 0.1), tol=1e-3)
+    start = straight.x / unit
     limits = np.column_stack([-14 / unit, 14 / unit])
     options = {"ftol": 1e-12, "gtol": 1e-3, "maxiter": 100}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits, options=options)
-    slopes = np.exp(unit * best.x)
-    return slopes, loss(start)[0] - best.fun
+    return np.exp(unit * best.x), straight.fun - best.fun
