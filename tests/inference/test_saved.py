@@ -129,6 +129,7 @@ def test_an_edited_manifest_is_refused(path, content, old, new, cause):
         ("offsets", np.array([0, 9, 3, 4])),
         ("values", np.array([0.0, 1, 1, 7])),
         ("counts", np.array([1.0, 1, 1, -1])),
+        ("values", np.array([0.0, 1, 1, np.nan])),
         ("counts", np.array([1, 1, 1, print], object)),
     ],
 )

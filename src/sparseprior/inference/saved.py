@@ -106,6 +106,8 @@ def _build(name: str, fields: dict[str, Any]) -> Any:
     for field, value in fields.items():
         if not archive.has_type(value, hints[field]):
             raise ValueError(f"the {field} of a {name} cannot be a {type(value).__name__}")
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
+            raise ValueError(f"the {field} of a {name} is not all numbers")
     made = kind(**fields)
     if name == "Tally":
         _check_tally(made)
