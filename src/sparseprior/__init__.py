@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sparseprior import geometry as geometry
+    from sparseprior.api.backtest import backtest as backtest
     from sparseprior.api.distances import distance as distance
     from sparseprior.api.distances import empirical as empirical
     from sparseprior.api.distances import masses as masses
@@ -34,6 +35,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Posterior": "inference.posterior",
     "Prior": "inference.prior",
+    "backtest": "api.backtest",
     "bayes_risk": "api.risk",
     "bounds": "theory.bounds",
     "contraction": "api.risk",

@@ -15,6 +15,8 @@ _COMMANDS = {
     "fit": "Learn a prior from a table and summarise every group.",
     "predict": "Summarise groups with a saved prior or posterior.",
     "sample": "Draw synthetic rows for every group.",
+    "plan": "Say how many more rows to collect, and where.",
+    "backtest": "Compare with the pool and with each group alone.",
     "dimension": "Estimate the sparse dimension of a prior.",
     "reproduce": "Measure the paper's claims, and draw its figures.",
 }

@@ -1,0 +1,135 @@
+"""Scoring hidden rows. Every method is judged on the chance that it gave to the same cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data import labels
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.distribution import Distribution
+from sparseprior.learning.backtest.kernels import Kernels, Line, spreads
+from sparseprior.learning.rounding import find_step
+
+_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])[:, None]
+_CELLS_PER_SPREAD = 16
+_LEAST_CHANCE = 1e-8  # so that one wild row cannot decide
+_BLENDING_ROUNDS = 60
+
+
+class Exam(NamedTuple):
+    """Some groups, and the rows of each that are to be predicted."""
+
+    whole: Tally
+    hidden: Tally
+
+    def take(self, index: Array) -> Exam:
+        return Exam(self.whole.take(index), self.hidden.take(index))
+
+    def rows(self) -> tuple[Array, Array]:
+        """The hidden values and their shares of their group, as (entries, groups) arrays."""
+        values, counts = self.hidden.padded(int(np.diff(self.hidden.offsets).max()))
+        return values, counts / self.hidden.rows
+
+
+@dataclass(frozen=True, eq=False)
+class OfCategories:
+    """Its marks are (1, groups): the log score."""
+
+    levels: Array
+
+    def marks(self, estimate: Distribution, exam: Exam, known: Array) -> Array:
+        """The mass for unseen categories goes evenly to those of the table that are not `known`."""
+        codes, shares = exam.rows()
+        unknown = labels.Lookup(known).many(self.levels) < 0
+        spare = unknown[codes.astype(np.int64)] * estimate.unseen_mass / max(unknown.sum(), 1)
+        return _log_score(estimate.pmf(self.levels[codes.astype(np.int64)]) + spare, shares)[None]
+
+    def marks_alone(self, shown: Tally, exam: Exam, *, fully: bool) -> Array:
+        """Of each group's frequencies, with the best number added to every count."""
+        codes, shares = exam.rows()
+        seen = shown.cdf(codes) - shown.cdf(codes - 1)
+        parts = np.stack([seen, np.full(seen.shape, 1 / len(self.levels))])
+        return _log_score(np.tensordot(_best_blend(parts, shares), parts, 1), shares)[None]
+
+
+@dataclass(frozen=True, eq=False)
+class OfNumbers:
+    """Its marks are (3, groups): the log score, the quantile loss and the coverage."""
+
+    line: Line
+    column: int | None  # of vectors, whose losses are in units of a typical group's spread
+
+    @classmethod
+    def of(
+        cls, tally: Tally, column: int | None, step: float | None, ends: tuple[float, float] | None
+    ) -> OfNumbers:
+        rows = tally if column is None else tally.column(column)
+        lattice = find_step(rows.values) if step is None else (step, 0.0)
+        low, high = ends or (0.0 if rows.values.min() >= 0 else -np.inf, np.inf)
+        spread = spreads(rows, 0.0)
+        usual = np.median(spread[spread > 0]) if spread.any() else np.ptp(rows.values) or 1.0
+        return cls(Line(*lattice, low, high, float(usual)), column)
+
+    def marks(self, estimate: Distribution, exam: Exam, known: Array) -> Array:
+        law = estimate if self.column is None else estimate.marginal(self.column)
+        exam = Exam(*map(self._own, exam))
+        return self._marks(exam, law.cdf(self._cells(exam)), law.icdf)
+
+    def marks_alone(self, shown: Tally, exam: Exam, *, fully: bool) -> Array:
+        """Of the best blend of kernel estimates; unless `fully`, only the log score."""
+        exam = Exam(*map(self._own, exam))
+        cells, kernels = (
+            self._cells(exam),
+            Kernels(self._own(shown), self.line, self._width(exam) / 2),
+        )
+        parts = kernels.cdfs(np.concatenate(cells)).reshape(-1, *cells.shape)
+        weights = _best_blend(parts[:, 1] - parts[:, 0], exam.rows()[1])
+        icdf = (lambda p: kernels.icdf(weights, p)) if fully else None
+        return self._marks(exam, np.tensordot(weights, parts, 1), icdf)
+
+    def _marks(self, exam: Exam, cdfs: Array, icdf: Callable[[Array], Array] | None) -> Array:
+        (values, shares), (below, above) = exam.rows(), cdfs
+        log_score = _log_score(above - below, shares) - np.log(self._width(exam))
+        if icdf is None:
+            return np.asarray(log_score[None])
+        misses = values[:, None] - icdf(_LEVELS.repeat(values.shape[1], axis=1))
+        losses = (misses * (_LEVELS - (misses < 0))).mean(axis=1)
+        unit = 1.0 if self.column is None else self.line.spread
+        # A cell on an end of the interval counts in part, so that 90% is right for rounded data too.
+        above = np.maximum(above, below + 1e-12)
+        inside = (above.clip(0.05, 0.95) - below.clip(0.05, 0.95)) / (above - below)
+        return np.stack([log_score, *((shares * x).sum(axis=0) for x in (losses / unit, inside))])
+
+    def _own(self, tally: Tally) -> Tally:
+        return tally if self.column is None else tally.column(self.column)
+
+    def _width(self, exam: Exam) -> Array:
+        """Of each group's cells: narrow beside its spread, and a whole number of steps."""
+        width, step = spreads(exam.whole, self.line.spread) / _CELLS_PER_SPREAD, self.line.step
+        return np.asarray(step * np.maximum(width // step, 1) if step else width)
+
+    def _cells(self, exam: Exam) -> Array:
+        """(2, entries, groups): the edges around each hidden value."""
+        width = self._width(exam)
+        start = self.line.origin - (self.line.step or width) / 2
+        lower = start + width * np.floor((exam.rows()[0] - start) / width)
+        return np.stack([lower, lower + width])
+
+
+def _log_score(chances: Array, shares: Array) -> Array:
+    return np.asarray((shares * np.log(np.maximum(chances, _LEAST_CHANCE))).sum(axis=0))
+
+
+def _best_blend(chances: Array, shares: Array) -> Array:
+    """The weights of the parts that score best, by EM. The rival has the benefit of hindsight."""
+    scored = shares > 0
+    chances = np.maximum(chances[:, scored], _LEAST_CHANCE)
+    weights, shares = np.full(len(chances), 1 / len(chances)), shares[scored] / shares.sum()
+    for _ in range(_BLENDING_ROUNDS):
+        weights *= chances @ (shares / (weights @ chances))
+    return weights

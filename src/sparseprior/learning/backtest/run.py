@@ -1,0 +1,141 @@
+"""Holding out groups from the prior, and rows from the groups."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparseprior.core.arguments import whole
+from sparseprior.core.errors import InputError
+from sparseprior.core.progress import ticker
+from sparseprior.core.threads import in_parallel
+from sparseprior.core.types import Array, Kind, Seed
+from sparseprior.data.rows import Rows
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.distribution import Distribution
+from sparseprior.inference.intervals import some_columns
+from sparseprior.inference.prior import Prior
+from sparseprior.learning.backtest.judges import Exam, OfCategories, OfNumbers
+from sparseprior.learning.backtest.result import METHODS, METRICS, Backtest, Score
+from sparseprior.learning.fit import Support, fit_prior
+
+Judge = OfCategories | OfNumbers
+
+_FOLDS = 4
+_ENOUGH_GROUPS, _MOST_IN_A_FOLD = 300, 600
+_MOST_REPEATS = 8  # few groups are each split several times
+_MOST_HIDDEN = 40
+_MOST_ALONE = 640
+
+
+def run_backtest(
+    table: Rows,
+    *,
+    kind: Kind | None = None,
+    support: Support | None = None,
+    step: float | None = None,
+    rows: int = 10,
+    rng: Seed = None,
+) -> Backtest:
+    generator, asked = np.random.default_rng(rng), whole("rows", rows, 1)
+    tally = table.tally.take(np.flatnonzero(table.tally.rows))
+    rows = _affordable(tally.rows, asked)
+    folds = _folds(np.flatnonzero(tally.rows > rows), generator)
+    tick = ticker("Backtesting", len(folds) + 1)
+
+    def learn_without(fold: Array) -> Prior:
+        others = replace(table, tally=tally.take(np.delete(np.arange(len(tally)), fold)))
+        prior = fit_prior(others, kind=kind, support=support, step=step, rng=generator)
+        tick()
+        return prior
+
+    priors = [learn_without(fold) for fold in folds]
+    scored = np.concatenate(folds)
+    repeats = int(np.clip(_MOST_IN_A_FOLD // len(scored), 1, _MOST_REPEATS))
+    groups = tally.take(scored.repeat(repeats))
+    to_hide = np.minimum(groups.rows // 4, groups.rows - rows).clip(1, _MOST_HIDDEN)
+    hidden, rest = groups.split(to_hide.astype(np.int64), generator)
+    exam, shown = Exam(groups, hidden), rest.split(rows, generator)[0]
+    judges = _judges(tally, priors[0], 1.0 if kind == "count" and step is None else step, support)
+
+    fold_of = np.arange(len(folds)).repeat([repeats * len(fold) for fold in folds])
+    ours, pool = np.concatenate(
+        [
+            _ours_and_pool(judges, prior, shown.take(own), exam.take(own))
+            for index, prior in enumerate(priors)
+            for own in [np.flatnonzero(fold_of == index)]
+        ],
+        axis=2,
+    )
+    alone = _alone(judges, shown, exam, fully=True)
+
+    def score(marks: Array) -> Score:
+        return Score.of(marks.reshape(-1, repeats).mean(axis=1))
+
+    gains = {}
+    for size in _sizes_alone(rest.rows[::repeats], rows):
+        able = np.flatnonzero(rest.rows >= size)
+        more = rest.take(able).split(size, generator)[0]
+        rival = alone if size == rows else _alone(judges, more, exam.take(able), fully=False)
+        gains[size] = score(ours[0, able] - rival[0])
+        if size > rows and gains[size].value <= 0:
+            break
+    tick()
+    scores = {
+        method: dict(zip(METRICS, map(score, marks), strict=False))
+        for method, marks in zip(METHODS, (ours, pool, alone), strict=True)
+    }
+    over_pool = score(ours[0] - pool[0])
+    return Backtest(rows, asked, len(scored), scores, over_pool, gains, len(judges), table.backend)
+
+
+def _affordable(sizes: Array, rows: int) -> int:
+    """`rows` if enough groups have more; or else half of what they have."""
+    several = np.sort(sizes[sizes > 1])
+    if len(sizes) < 3 or len(several) < 2:
+        raise InputError(
+            "A backtest needs three groups, two of them with several rows; "
+            f"there are {len(sizes):,}, and {len(several):,} with several."
+        )
+    size = int(several[-np.clip(len(several) // 4, 2, 50)])
+    return rows if size > rows else size // 2
+
+
+def _folds(groups: Array, rng: np.random.Generator) -> list[Array]:
+    """Each fold costs a new prior, so there are only as many as give enough groups."""
+    folds = np.array_split(rng.permutation(groups), min(_FOLDS, len(groups)))
+    return [fold[:_MOST_IN_A_FOLD] for fold in folds[: -(-_ENOUGH_GROUPS // len(folds[0]))]]
+
+
+def _sizes_alone(available: Array, rows: int) -> list[int]:
+    """Halvings and doublings of `rows`, up to the most that enough groups can give."""
+    most = np.sort(available)[-np.clip(len(available) // 2, 2, 30)]
+    sizes = (rows * 2.0 ** np.arange(-2, 11)).clip(1, min(most, max(_MOST_ALONE, 2 * rows)))
+    return sorted({int(size) for size in sizes})
+
+
+def _judges(tally: Tally, prior: Prior, step: float | None, support: Support | None) -> list[Judge]:
+    if tally.levels is not None:
+        return [OfCategories(tally.levels)]
+    if prior.kind == "vector":
+        return [OfNumbers.of(tally, k, None, None) for k in some_columns(prior.estimate().batch)]
+    if support is None:
+        return [OfNumbers.of(tally, None, step, None)]
+    low, high = support
+    ends = -np.inf if low is None else low, np.inf if high is None else high
+    return [OfNumbers.of(tally, None, step, ends)]
+
+
+def _ours_and_pool(judges: list[Judge], prior: Prior, shown: Tally, exam: Exam) -> Array:
+    """(2, metrics, groups)"""
+    prior.model.admit(exam.hidden)  # a hidden row, too, must obey the stated support and step
+    pool = prior.estimate()
+    ours = prior.condition(Rows(shown, np.arange(len(shown)))).estimate()
+    known = pool.categories if prior.kind == "categorical" else np.zeros(0)
+    laws = Distribution.of(ours.batch), pool
+    marks = [[judge.marks(law, exam, known) for judge in judges] for law in laws]
+    return np.asarray(np.mean(marks, axis=1))
+
+
+def _alone(judges: list[Judge], shown: Tally, exam: Exam, *, fully: bool) -> Array:
+    marks = in_parallel(lambda judge: judge.marks_alone(shown, exam, fully=fully), judges)
+    return np.asarray(np.mean(marks, axis=0))
