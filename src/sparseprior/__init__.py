@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sparseprior.inference.posterior import Posterior as Posterior
     from sparseprior.inference.prior import Prior as Prior
     from sparseprior.inference.saved import load as load
+    from sparseprior.report.page import write_report as write_report
     from sparseprior.theory import bounds as bounds
     from sparseprior.theory import priors as priors
 
@@ -49,6 +50,7 @@ _HOMES = {
     "priors": "theory.priors",
     "rejection_sample": "api.risk",
     "sampler_risk": "api.risk",
+    "write_report": "report.page",
 }
 
 __all__ = sorted(_HOMES)

@@ -1,9 +1,15 @@
-"""Scoring hidden rows. Every method is judged on the chance that it gave to the same cells."""
+"""Scoring hidden rows. Every method is judged on the chance that it gave to the same cells.
+
+The last row of a judge's marks is the merit by which methods are compared. For numbers it is the
+quantile loss, turned round: the log score of a kernel estimate suffers in the tails, and would
+flatter us.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +23,7 @@ from sparseprior.learning.rounding import find_step
 
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])[:, None]
 _CELLS_PER_SPREAD = 16
+_LOSS_PER_SPREAD = 0.25  # of a normal law, so that a merit of 0.01 is about 1% of the loss
 _LEAST_CHANCE = 1e-8  # so that one wild row cannot decide
 _BLENDING_ROUNDS = 60
 
@@ -38,7 +45,7 @@ class Exam(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OfCategories:
-    """Its marks are (1, groups): the log score."""
+    """Its marks are (1, groups): the log score, which is also the merit."""
 
     levels: Array
 
@@ -49,7 +56,7 @@ class OfCategories:
         spare = unknown[codes.astype(np.int64)] * estimate.unseen_mass / max(unknown.sum(), 1)
         return _log_score(estimate.pmf(self.levels[codes.astype(np.int64)]) + spare, shares)[None]
 
-    def marks_alone(self, shown: Tally, exam: Exam, *, fully: bool) -> Array:
+    def marks_alone(self, shown: Tally, exam: Exam) -> Array:
         """Of each group's frequencies, with the best number added to every count."""
         codes, shares = exam.rows()
         seen = shown.cdf(codes) - shown.cdf(codes - 1)
@@ -59,7 +66,7 @@ class OfCategories:
 
 @dataclass(frozen=True, eq=False)
 class OfNumbers:
-    """Its marks are (3, groups): the log score, the quantile loss and the coverage."""
+    """Its marks are (4, groups): the log score, the quantile loss, the coverage and the merit."""
 
     line: Line
     column: int | None  # of vectors, whose losses are in units of a typical group's spread
@@ -80,8 +87,8 @@ class OfNumbers:
         exam = Exam(*map(self._own, exam))
         return self._marks(exam, law.cdf(self._cells(exam)), law.icdf)
 
-    def marks_alone(self, shown: Tally, exam: Exam, *, fully: bool) -> Array:
-        """Of the best blend of kernel estimates; unless `fully`, only the log score."""
+    def marks_alone(self, shown: Tally, exam: Exam) -> Array:
+        """Of the best blend of kernel estimates."""
         exam = Exam(*map(self._own, exam))
         cells, kernels = (
             self._cells(exam),
@@ -89,21 +96,19 @@ class OfNumbers:
         )
         parts = kernels.cdfs(np.concatenate(cells)).reshape(-1, *cells.shape)
         weights = _best_blend(parts[:, 1] - parts[:, 0], exam.rows()[1])
-        icdf = (lambda p: kernels.icdf(weights, p)) if fully else None
-        return self._marks(exam, np.tensordot(weights, parts, 1), icdf)
+        return self._marks(exam, np.tensordot(weights, parts, 1), partial(kernels.icdf, weights))
 
-    def _marks(self, exam: Exam, cdfs: Array, icdf: Callable[[Array], Array] | None) -> Array:
-        (values, shares), (below, above) = exam.rows(), cdfs
+    def _marks(self, exam: Exam, cdfs: Array, icdf: Callable[[Array], Array]) -> Array:
+        (values, shares), (below, above), usual = exam.rows(), cdfs, self.line.spread
         log_score = _log_score(above - below, shares) - np.log(self._width(exam))
-        if icdf is None:
-            return np.asarray(log_score[None])
         misses = values[:, None] - icdf(_LEVELS.repeat(values.shape[1], axis=1))
-        losses = (misses * (_LEVELS - (misses < 0))).mean(axis=1)
-        unit = 1.0 if self.column is None else self.line.spread
+        loss = (shares * (misses * (_LEVELS - (misses < 0))).mean(axis=1)).sum(axis=0)
+        merit = -loss / (_LOSS_PER_SPREAD * np.maximum(spreads(exam.whole, usual), usual))
         # A cell on an end of the interval counts in part, so that 90% is right for rounded data too.
         above = np.maximum(above, below + 1e-12)
         inside = (above.clip(0.05, 0.95) - below.clip(0.05, 0.95)) / (above - below)
-        return np.stack([log_score, *((shares * x).sum(axis=0) for x in (losses / unit, inside))])
+        unit = 1.0 if self.column is None else usual
+        return np.stack([log_score, loss / unit, (shares * inside).sum(axis=0), merit])
 
     def _own(self, tally: Tally) -> Tally:
         return tally if self.column is None else tally.column(self.column)

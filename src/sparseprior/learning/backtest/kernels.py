@@ -12,7 +12,7 @@ from scipy.special import expit, ndtr
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 
-_BISECTIONS = 40
+_BISECTIONS = 24
 
 
 class Line(NamedTuple):
@@ -44,7 +44,7 @@ class Kernels:
     def icdf(self, weights: Array, p: Array) -> Array:
         """The quantiles of a blend, as recordable values."""
         centre, scale = quantile(self.rows, 0.5), spreads(self.rows, self.line.spread)
-        low, high = np.full(p.shape, -30.0), np.full(p.shape, 30.0)
+        low, high = np.full(p.shape, -16.0), np.full(p.shape, 16.0)
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
             short = np.tensordot(weights, self.cdfs(centre + scale * np.sinh(middle)), 1) < p

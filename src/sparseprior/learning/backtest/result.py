@@ -14,7 +14,7 @@ from sparseprior.data import frames, labels
 METHODS = ("sparseprior", "pool", "alone")
 METRICS = ("log_score", "quantile_loss", "coverage")
 
-_NEGLIGIBLE = 0.01  # of log score: a row is 1% likelier
+_NEGLIGIBLE = 0.01  # a row is 1% likelier, or the quantile loss is 1% less
 
 
 class Score(NamedTuple):
@@ -44,9 +44,14 @@ class Backtest(Plottable):
     groups: int
     scores: dict[str, dict[str, Score]]  # by method, then by metric
     gain_over_pool: Score  # in log score, paired by group
-    gain_over_alone: dict[int, Score]  # likewise, by the rows that a group alone is given
+    gain_over_alone: dict[int, Score]  # in `measure`, by the rows that a group alone is given
     columns: int  # how many were scored, one at a time
     backend: str
+
+    @property
+    def measure(self) -> str:
+        """What we are compared with groups alone by."""
+        return "quantile loss" if "quantile_loss" in self.scores["alone"] else "log score"
 
     @property
     def pooling_helps(self) -> bool:
@@ -81,13 +86,15 @@ class Backtest(Plottable):
         if not self.pooling_helps:
             worse = _is_clear(Score(-alone.value, alone.standard_error))
             how = "better" if worse else "as well, within the noise"
-            sentences.append(f"Pooling does not help here: each group alone does {how}.")
+            sentences.append(
+                f"Pooling does not help here: by {self.measure}, groups alone do {how}."
+            )
         elif round(self.worth) > self.rows:
             verb = "row here is" if self.rows == 1 else "rows here are"
             least = "at least " if self.worth_is_lower_bound else ""
             sentences.append(f"{self.rows:,} {verb} worth {least}{self.worth:,.0f} alone.")
         else:
-            sentences.append("Pooling helps, but the groups are too small to say by how many rows.")
+            sentences.append("Pooling helps, though the groups are too small to say how much.")
         if not self.groups_differ:
             where = " in any one column" if self.columns > 1 else ""
             sentences.append(f"The groups do not measurably differ{where}: the pool is as good.")

@@ -21,7 +21,7 @@ from sparseprior.learning.fit import Support, fit_prior
 Judge = OfCategories | OfNumbers
 
 _FOLDS = 4
-_ENOUGH_GROUPS, _MOST_IN_A_FOLD = 300, 600
+_ENOUGH_GROUPS, _MOST_IN_A_FOLD = 200, 600
 _MOST_REPEATS = 8  # few groups are each split several times
 _MOST_HIDDEN = 40
 _MOST_ALONE = 640
@@ -66,7 +66,7 @@ def run_backtest(
         ],
         axis=2,
     )
-    alone = _alone(judges, shown, exam, fully=True)
+    alone = _alone(judges, shown, exam)
 
     def score(marks: Array) -> Score:
         return Score.of(marks.reshape(-1, repeats).mean(axis=1))
@@ -75,8 +75,8 @@ def run_backtest(
     for size in _sizes_alone(rest.rows[::repeats], rows):
         able = np.flatnonzero(rest.rows >= size)
         more = rest.take(able).split(size, generator)[0]
-        rival = alone if size == rows else _alone(judges, more, exam.take(able), fully=False)
-        gains[size] = score(ours[0, able] - rival[0])
+        rival = alone if size == rows else _alone(judges, more, exam.take(able))
+        gains[size] = score(ours[-1, able] - rival[-1])
         if size > rows and gains[size].value <= 0:
             break
     tick()
@@ -136,6 +136,6 @@ def _ours_and_pool(judges: list[Judge], prior: Prior, shown: Tally, exam: Exam) 
     return np.asarray(np.mean(marks, axis=1))
 
 
-def _alone(judges: list[Judge], shown: Tally, exam: Exam, *, fully: bool) -> Array:
-    marks = in_parallel(lambda judge: judge.marks_alone(shown, exam, fully=fully), judges)
+def _alone(judges: list[Judge], shown: Tally, exam: Exam) -> Array:
+    marks = in_parallel(lambda judge: judge.marks_alone(shown, exam), judges)
     return np.asarray(np.mean(marks, axis=0))

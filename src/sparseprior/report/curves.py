@@ -1,0 +1,54 @@
+"""The plots of results, each of which is a curve."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from sparseprior.geometry.dimension import SparseDimension
+from sparseprior.inference.planning import LearningCurve
+from sparseprior.learning.backtest.result import Backtest
+
+_GUIDE: dict[str, Any] = {"color": "grey", "linewidth": 0.8}
+
+
+def learning_curve(curve: LearningCurve, ax: Axes, **style: Any) -> None:
+    checked = int((curve.rows <= curve.checked_rows).sum())
+    (line,) = ax.plot(curve.rows[:checked], curve.values[:checked], **{"marker": "."} | style)
+    if checked < len(curve.rows):
+        beyond = curve.rows[checked - 1 :], curve.values[checked - 1 :]
+        ax.plot(*beyond, "--", color=line.get_color(), label="extrapolated")
+        ax.legend(frameon=False)
+    ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.set(xlabel="rows in a group", ylabel=literal(str(curve.measure)), xlim=0, ylim=0)
+
+
+def backtest(result: Backtest, ax: Axes, **style: Any) -> None:
+    sizes, (gains, errors) = (
+        list(result.gain_over_alone),
+        np.transpose([*result.gain_over_alone.values()]),
+    )
+    ax.errorbar(sizes, -gains, 2 * errors, **{"marker": "o", "label": "a group alone"} | style)
+    ax.axhline(0, color="black", linewidth=1, label=f"sparseprior, from {result.rows:,}")
+    if not result.worth_is_lower_bound:
+        ax.axvline(result.worth, linestyle=":", **_GUIDE)
+    ax.set(xscale="log", xlabel="rows", ylabel=f"behind or ahead, in {result.measure}")
+    ax.set_xticks(sizes, map(str, sizes))
+    ax.minorticks_off()
+    ax.set_title(result.verdict, fontsize="medium", wrap=True)
+    ax.legend(frameon=False, loc="lower right")
+
+
+def sparse_dimension(found: SparseDimension, ax: Axes, **style: Any) -> None:
+    ax.plot(*found.profile, **{"marker": "o", "label": "at each distance"} | style)
+    ax.axhspan(*found.interval, alpha=0.15, **_GUIDE)
+    ax.axhline(found.k, label=f"k = {found.k:.1f}", **_GUIDE)
+    scale = "log" if len(found.profile.scales) else "linear"
+    ax.set(xscale=scale, xlabel="distance", ylabel="dimension", ylim=0)
+    ax.legend(frameon=False)
+
+
+def literal(text: str) -> str:
+    """Matplotlib would read what lies between dollar signs as a formula."""
+    return text.replace("$", r"\$")

@@ -1,0 +1,40 @@
+"""The report: one HTML file that needs no network."""
+
+import json
+from html import escape
+from importlib.resources import files
+from os import PathLike
+from string import Template
+
+from sparseprior.core.errors import InputError
+from sparseprior.data.files.atomic import replacing
+from sparseprior.inference.posterior import Posterior
+from sparseprior.learning.backtest.result import Backtest
+from sparseprior.report.page.content import content_of
+
+_SCRIPTS = ("drawing.js", "findings.js", "groups.js")
+
+
+def write_report(
+    posterior: Posterior, path: str | PathLike[str], backtest: Backtest | None = None
+) -> None:
+    """Write a page on these groups: how they differ, which are unusual, and each one's estimate.
+
+    It holds the groups' names and estimates. With the result of `sp.backtest`, it shows that too.
+    """
+    if not isinstance(posterior, Posterior) or posterior.single or not len(posterior):
+        raise InputError("A report needs a posterior of groups: prior.update(values, groups).")
+    content = content_of(posterior, backtest)
+    page = Template(_asset("page.html")).substitute(
+        title=escape(content["title"]),
+        style=_asset("page.css"),
+        # With no "<" in the data, no name can end its element.
+        data=json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
+        script="\n".join(map(_asset, _SCRIPTS)),
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,205 @@
+"""What `.plot()` draws."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from sparseprior.core.arguments import number, whole
+from sparseprior.core.types import Array, Seed
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.distribution import Distribution
+from sparseprior.geometry.dimension import SparseDimension
+from sparseprior.inference.intervals import Column
+from sparseprior.inference.planning import LearningCurve
+from sparseprior.inference.posterior import Posterior
+from sparseprior.inference.prior import Prior
+from sparseprior.learning.backtest.result import Backtest
+from sparseprior.report import curves
+from sparseprior.report.curves import literal
+from sparseprior.report.views import Bars, Bins, View, bands, has_categories, names_of
+
+_BINS, _DRAWS, _POINTS = 48, 400, 600
+_MOST_IN_A_LEGEND = 12
+
+
+def plot(thing: object, ax: Axes | None = None, **options: Any) -> Axes:
+    """Options that are not ours go to matplotlib, for the main line."""
+    draw = next(draw for kind, draw in _DRAWINGS.items() if isinstance(thing, kind))
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+    draw(thing, ax, **options)
+    return ax
+
+
+def _estimate(
+    estimate: Distribution,
+    ax: Axes,
+    *,
+    column: Column = None,
+    bins: int = _BINS,
+    most: int = 8,
+    **style: Any,
+) -> None:
+    size, most = max(estimate.batch_shape, default=1), whole("most", most, 1)
+    laws = estimate.map(lambda batch, _: batch.take(np.arange(min(most, len(batch)))))[0]
+    names = getattr(laws, "names", ())
+    if laws.event_shape > (1,) and column is None:
+        _clouds(ax, laws, names, style)
+    else:
+        view = _view(ax, laws, column, bins, names)
+        for masses in view.masses(laws).T:
+            _outline(ax, view, masses, style)
+    _say_if_cut(ax, len(laws), size)
+
+
+def _posterior(
+    posterior: Posterior,
+    ax: Axes,
+    *,
+    column: Column = None,
+    bins: int = _BINS,
+    most: int = 4,
+    level: float = 0.9,
+    **style: Any,
+) -> None:
+    level = number("level", level, 0, 1, strict=True)
+    model, names = posterior.prior.model, posterior.prior.value_names
+    tally = posterior.counted.tally.take(slice(whole("most", most, 1)))
+    laws = model.mean(tally)
+    if laws.event_shape > (1,) and column is None:
+        handles = _clouds(ax, laws, names, style)
+        for index, cloud in enumerate(handles):
+            rows = tally.take(slice(index, index + 1)).values[:, :2]
+            ax.plot(*rows.T, "o", color=cloud.get_color(), markeredgecolor="white", zorder=3)
+    else:
+        view = _view(ax, laws, column, bins, names)
+        masses, band = view.masses(laws), bands(model, tally, [view], level, _DRAWS)[0]
+        handles = [_outline(ax, view, each, style) for each in masses.T]
+        for index, line in enumerate(handles):
+            _band(ax, view, band[:, :, index], line.get_color())
+            _rows(ax, view, tally.take(slice(index, index + 1)), names, line.get_color())
+    if not posterior.single and len(handles) <= _MOST_IN_A_LEGEND:
+        groups = names_of(posterior.groups[: len(tally)])
+        entries = [f"{name} (n = {n:,.0f})" for name, n in zip(groups, tally.rows, strict=True)]
+        ax.legend(handles, map(literal, entries), frameon=False)
+    _say_if_cut(ax, len(tally), len(posterior))
+
+
+def _prior(
+    prior: Prior,
+    ax: Axes,
+    *,
+    column: Column = None,
+    bins: int = _BINS,
+    draws: int = 20,
+    rng: Seed = 0,
+    **style: Any,
+) -> None:
+    size, generator = whole("draws", draws, 1), np.random.default_rng(rng)
+    centres, weights = prior.model.centres(max(size, 200), generator)
+    laws = centres.take(generator.choice(len(centres), size, p=weights))
+    if laws.event_shape > (1,) and column is None:
+        _clouds(ax, laws, prior.value_names, {"markersize": 2, **style})
+        return
+    view = _view(ax, laws, column, bins, prior.value_names)
+    for masses in view.masses(laws).T:
+        _outline(ax, view, masses, {"color": "C0", "alpha": 0.35, "linewidth": 0.8})
+    mean = view.masses(prior.estimate().batch)[:, 0]
+    _outline(ax, view, mean, {"color": "black", "label": "a group with no rows", **style})
+    ax.legend(frameon=False)
+
+
+def _view(ax: Axes, laws: Batch, column: Column, bins: int, names: tuple[str, ...]) -> View:
+    """Choose what to show, and label the axes for it."""
+    column = 0 if column is None and laws.event_shape else column
+    name = column if isinstance(column, str) else _name(names, column)
+    view: View
+    if column is None and has_categories(laws):
+        view = Bars.commonest(laws)
+        texts = list(map(literal, view.names))
+        ax.set_xticks(range(len(texts)), texts, rotation=90 * (len("".join(texts)) > 40))
+    else:
+        view = Bins.around(laws, whole("bins", bins, 2), column)
+    chances = isinstance(view, Bars) or view.is_discrete
+    ax.set(xlabel=literal(name), ylabel="chance" if chances else "density")
+    return view
+
+
+def _placed(view: View, masses: Array) -> tuple[Array, Array]:
+    """Where masses go, and how high."""
+    if isinstance(view, Bars):
+        return np.arange(len(view.labels)), masses
+    return view.edges[:-1, 0] + view.width / 2, masses / (1 if view.is_discrete else view.width)
+
+
+def _outline(ax: Axes, view: View, masses: Array, style: dict[str, Any]) -> Any:
+    look: dict[str, Any] = {}
+    if isinstance(view, Bars):
+        look = {"marker": "o", "linestyle": "none"}
+    elif view.is_discrete:
+        look = {"marker": "o", "markersize": 4}
+    (line,) = ax.plot(*_placed(view, masses), **look | style)
+    line.sticky_edges.y.append(0)
+    ax.update_datalim([(line.get_xydata()[0, 0], 0)])  # type: ignore[call-overload, index]
+    return line
+
+
+def _band(ax: Axes, view: View, band: Array, colour: Any) -> None:
+    x, (low, high) = _placed(view, band)
+    if isinstance(view, Bars):
+        ax.vlines(x, low, high, colour, alpha=0.25, linewidth=7)
+    else:
+        ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+
+
+def _rows(ax: Axes, view: View, rows: Tally, names: tuple[str, ...], colour: Any) -> None:
+    """The share of the rows in each category, or a tick at each value."""
+    if not len(rows.values):
+        return
+    if isinstance(view, Bars):
+        assert rows.levels is not None
+        seen = names_of(rows.levels[rows.values.astype(np.int64)])
+        shares = dict(zip(seen, rows.counts / rows.rows, strict=True))
+        ax.plot([shares.get(name, np.nan) for name in view.names], "x", color=colour)
+        return
+    column = names.index(view.column) if isinstance(view.column, str) else view.column
+    values = rows.values if column is None else rows.values[:, column]
+    foot = np.full(len(values), 0.02)
+    ax.plot(values, foot, "|", color=colour, markersize=10, transform=ax.get_xaxis_transform())
+
+
+def _clouds(ax: Axes, laws: Batch, names: tuple[str, ...], style: dict[str, Any]) -> list[Any]:
+    """Draws of each member, in the first two columns."""
+    points = laws.sample(_POINTS, np.random.default_rng(0))[:, :, :2]
+    ax.set(xlabel=literal(_name(names, 0)), ylabel=literal(_name(names, 1)))
+    look = {"marker": ".", "linestyle": "none", "alpha": 0.3, "markeredgewidth": 0} | style
+    return list(ax.plot(points[:, :, 0], points[:, :, 1], **look))
+
+
+def _name(names: tuple[str, ...], column: int | None) -> str:
+    if -len(names) <= (column or 0) < len(names):
+        return names[column or 0]
+    return "value" if column is None else f"column {column}"
+
+
+def _say_if_cut(ax: Axes, shown: int, total: int) -> None:
+    if shown < total:
+        ax.set_title(f"the first {shown:,} of {total:,}", loc="right", fontsize="small")
+
+
+_DRAWINGS: dict[type, Callable[..., None]] = {
+    Distribution: _estimate,
+    Posterior: _posterior,
+    Prior: _prior,
+    LearningCurve: curves.learning_curve,
+    Backtest: curves.backtest,
+    SparseDimension: curves.sparse_dimension,
+}

@@ -1,0 +1,153 @@
+"""Distributions at a resolution fit for the eye: the masses of a few bins, or of a few categories."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sparseprior.core.errors import InputError
+from sparseprior.core.threads import blocks, in_parallel
+from sparseprior.core.types import Array
+from sparseprior.data import labels
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.batch import Batch
+from sparseprior.inference.intervals import Column, groups_at_once
+from sparseprior.inference.model import Model
+from sparseprior.learning.rounding import find_step
+
+MOST_CATEGORIES = 24
+
+# Irregular, so that only rounding puts their quantiles on a lattice.
+_PROBES = np.sort(np.random.default_rng(0).uniform(0.002, 0.998, 96))
+_MOST_MASSES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Equal bins, each a whole number of steps wide, so that rounding leaves no stripes."""
+
+    start: Array  # (1,) if shared, or else one for each member
+    width: Array
+    size: int
+    step: float
+    column: Column = None
+
+    @classmethod
+    def over(cls, low: Array, high: Array, size: int, laws: Batch, column: Column) -> Bins:
+        """At most `size` bins from each `low` to its `high`, on the lattice of `laws`."""
+        few = _column(laws, column).take(np.arange(min(len(laws), 4)))
+        step, origin = find_step(few.icdf(against(_PROBES, few)).ravel())
+        if not step:
+            width = np.where(high > low, high - low, np.abs(low) + 1) / (size - 1)
+            return cls(low - width / 2, width, size, 0.0, column)
+        first = np.rint((low - origin) / step)
+        values = np.rint((high - origin) / step) - first + 1
+        steps = np.ceil(values / size)
+        used = int(np.ceil(values / steps).max())
+        return cls(origin + step * (first - 0.5), step * steps, used, step, column)
+
+    @classmethod
+    def around(cls, laws: Batch, size: int, column: Column = None, tail: float = 0.01) -> Bins:
+        """Shared bins that hold most of nearly every member."""
+        low, high = ends(laws, column, tail)
+        low = np.quantile(low, [0.02], method="lower")
+        return cls.over(low, np.quantile(high, [0.95], method="higher"), size, laws, column)
+
+    @property
+    def edges(self) -> Array:
+        """(size + 1, 1 or members)"""
+        return self.start + self.width * np.arange(self.size + 1)[:, None]
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether each bin holds a single value."""
+        return bool((self.width == self.step).all())
+
+    def take(self, block: slice) -> Bins:
+        if len(self.start) == 1:
+            return self
+        return replace(self, start=self.start[block], width=self.width[block])
+
+    def masses(self, laws: Batch) -> Array:
+        """(size, members), where the members may be several draws for each set of bins."""
+        cuts = self.edges.repeat(len(laws) // len(self.start), axis=1)
+        return np.diff(_column(laws, self.column).cdf(cuts), axis=0).clip(min=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Some categories."""
+
+    labels: Array
+
+    @classmethod
+    def commonest(cls, laws: Batch, size: int = MOST_CATEGORIES) -> Bars:
+        """All in their own order if they fit, or else the commonest first."""
+        every = cls(laws.categories())
+        if len(every.labels) <= size:
+            return every
+        some = np.linspace(0, len(laws) - 1, min(len(laws), _MOST_MASSES // len(every.labels) + 1))
+        totals = every.masses(laws.take(some.astype(np.int64))).sum(axis=1)
+        return cls(every.labels[np.argsort(-totals, kind="stable")[:size]])
+
+    @property
+    def names(self) -> list[str]:
+        return names_of(self.labels)
+
+    def take(self, block: slice) -> Bars:
+        return self
+
+    def masses(self, laws: Batch) -> Array:
+        return laws.pmf(against(self.labels, laws))
+
+
+View = Bins | Bars
+
+
+def has_categories(laws: Batch) -> bool:
+    try:
+        laws.categories()
+    except InputError:
+        return False
+    return True
+
+
+def against(points: Array, laws: Batch) -> Array:
+    """The same points for every member."""
+    return np.broadcast_to(points[:, None], (len(points), len(laws)))
+
+
+def ends(laws: Batch, column: Column, tail: float) -> Array:
+    """(2, members): the quantiles that leave out `tail` on each side."""
+    return _column(laws, column).icdf(against(np.array([tail, 1 - tail]), laws))
+
+
+def names_of(some: Array) -> list[str]:
+    """Labels as a person would write them."""
+    parts = (label if isinstance(label, tuple) else (label,) for label in labels.plain(some))
+    return [", ".join(map(str, part)) for part in parts]
+
+
+def bands(model: Model, tally: Tally, views: list[View], level: float, draws: int) -> list[Array]:
+    """For each view, (2, size, groups): the central interval for each true mass."""
+    tails = (1 - level) / 2, (1 + level) / 2
+    central = partial(np.quantile, q=tails, axis=2, method="weibull")
+
+    def of_block(block: slice) -> list[Array]:
+        groups, rng = tally.take(block), np.random.default_rng(block.start)
+        own = [view.take(block) for view in views]
+        if isinstance(own[0], Bins) and model.kind != "vector":
+            cuts = np.broadcast_to(own[0].edges, (own[0].size + 1, len(groups))).copy()
+            return [central(np.diff(model.draw_cdfs(groups, cuts, draws, rng), axis=0))]
+        drawn = model.draw(groups, draws, rng)
+        return [central(view.masses(drawn).reshape(-1, len(groups), draws)) for view in own]
+
+    at_once = groups_at_once(model) * max(300 // draws, 1)
+    parts = in_parallel(of_block, blocks(len(tally), at_once))
+    return [np.concatenate(each, axis=2).clip(min=0) for each in zip(*parts, strict=True)]
+
+
+def _column(laws: Batch, column: Column) -> Batch:
+    return laws if column is None else laws.marginal(column)
