@@ -3,7 +3,8 @@ import polars as pl
 
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs
-from sparseprior.cli.outputs import show
+from sparseprior.cli.outputs import check_destinations, show
+from sparseprior.cli.report import report_if_asked, writes_report
 from sparseprior.data import example
 
 _SIZES_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 300)
@@ -11,8 +12,10 @@ _LATE = 60
 
 
 @click.command()
-def demo() -> None:
+@writes_report("sparseprior-demo.html")
+def demo(report: str) -> None:
     """Learn from a year of New York's flight delays, and show some flights' estimates."""
+    check_destinations([str(example.PATH)], report)
     say(f"Arrival delays of the flights that left New York in 2013.\nData: {example.CREDIT}.\n")
     inputs = Inputs(table_path=str(example.PATH), groups=("flight",), values=("delay",))
     seen = (
@@ -42,6 +45,8 @@ def demo() -> None:
             ),
         ),
     )
+    say()
+    report_if_asked(inputs, report)
     say("\nOn your own table:\n  sparseprior fit TABLE --group COLUMN --value COLUMN")
 
 

@@ -2,6 +2,7 @@ import click
 
 from sparseprior.cli.inputs import Inputs, takes_saved
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
+from sparseprior.cli.report import report_if_asked, writes_report
 from sparseprior.cli.summaries import Questions, asks_questions, save_if_asked, saves_posterior
 
 
@@ -10,8 +11,13 @@ from sparseprior.cli.summaries import Questions, asks_questions, save_if_asked, 
 @asks_questions
 @writes_table
 @saves_posterior
+@writes_report()
 def predict(
-    inputs: Inputs, questions: Questions, output: Output, save_posterior: str | None
+    inputs: Inputs,
+    questions: Questions,
+    output: Output,
+    save_posterior: str | None,
+    report: str | None,
 ) -> None:
     """Summarise groups without learning again.
 
@@ -22,6 +28,8 @@ def predict(
     sparseprior predict delays.prior today.csv --quantiles 0.5,0.9 --above 60
     sparseprior predict monday.posterior tuesday.csv --save-posterior tuesday.posterior
     """
-    check_destinations(inputs.paths, output.out, save_posterior)
+    check_destinations(inputs.paths, output.out, save_posterior, report)
     save_if_asked(inputs.posterior, save_posterior)
-    output.write(questions.answer(inputs))
+    table = questions.answer(inputs)
+    report_if_asked(inputs, report)
+    output.write(table)

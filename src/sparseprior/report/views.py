@@ -21,6 +21,8 @@ MOST_CATEGORIES = 24
 
 # Irregular, so that only rounding puts their quantiles on a lattice.
 _PROBES = np.sort(np.random.default_rng(0).uniform(0.002, 0.998, 96))
+_REACH = np.array([0.004, 0.08, 0.85, 0.99])
+_MOST_CONSULTED = 500
 _MOST_MASSES = 20_000_000
 
 
@@ -37,7 +39,7 @@ class Bins:
     @classmethod
     def over(cls, low: Array, high: Array, size: int, laws: Batch, column: Column) -> Bins:
         """At most `size` bins from each `low` to its `high`, on the lattice of `laws`."""
-        few = _column(laws, column).take(np.arange(min(len(laws), 4)))
+        few = _some(_column(laws, column), 4)
         step, origin = find_step(few.icdf(against(_PROBES, few)).ravel())
         if not step:
             width = np.where(high > low, high - low, np.abs(low) + 1) / (size - 1)
@@ -49,11 +51,14 @@ class Bins:
         return cls(origin + step * (first - 0.5), step * steps, used, step, column)
 
     @classmethod
-    def around(cls, laws: Batch, size: int, column: Column = None, tail: float = 0.01) -> Bins:
-        """Shared bins that hold most of nearly every member."""
-        low, high = ends(laws, column, tail)
-        low = np.quantile(low, [0.02], method="lower")
-        return cls.over(low, np.quantile(high, [0.95], method="higher"), size, laws, column)
+    def around(cls, laws: Batch, size: int, column: Column = None) -> Bins:
+        """Shared bins that hold nearly all of a typical member, and the bulk of nearly every one."""
+        some = _some(_column(laws, column), _MOST_CONSULTED)
+        quantiles = some.icdf(against(_REACH, some))
+        far_low, far_high = np.quantile(quantiles[[0, -1]], 0.5, axis=1, method="nearest")
+        low = np.minimum(np.quantile(quantiles[1], [0.005], method="lower"), far_low)
+        high = np.maximum(np.quantile(quantiles[2], [0.995], method="higher"), far_high)
+        return cls.over(low, high, size, laws, column)
 
     @property
     def edges(self) -> Array:
@@ -88,8 +93,7 @@ class Bars:
         every = cls(laws.categories())
         if len(every.labels) <= size:
             return every
-        some = np.linspace(0, len(laws) - 1, min(len(laws), _MOST_MASSES // len(every.labels) + 1))
-        totals = every.masses(laws.take(some.astype(np.int64))).sum(axis=1)
+        totals = every.masses(_some(laws, _MOST_MASSES // len(every.labels) + 1)).sum(axis=1)
         return cls(every.labels[np.argsort(-totals, kind="stable")[:size]])
 
     @property
@@ -147,6 +151,10 @@ def bands(model: Model, tally: Tally, views: list[View], level: float, draws: in
     at_once = groups_at_once(model) * max(300 // draws, 1)
     parts = in_parallel(of_block, blocks(len(tally), at_once))
     return [np.concatenate(each, axis=2).clip(min=0) for each in zip(*parts, strict=True)]
+
+
+def _some(laws: Batch, most: int) -> Batch:
+    return laws.take(np.linspace(0, len(laws) - 1, min(len(laws), most)).astype(np.int64))
 
 
 def _column(laws: Batch, column: Column) -> Batch:

@@ -24,9 +24,10 @@ _MOST_COLUMNS = 4
 _MOST_NUMBERS = 60_000  # groups times columns, of vectors
 _BINS = 32
 _LEVEL = 0.9
-_NARROW = 1 / 8  # groups that fill less of a shared axis each get their own
+_NARROW = 1 / 5  # groups that fill less of a shared axis each get their own
 _END_SHARE = 0.1
-_SLIGHT = 0.01
+_SLIGHT = 0.002
+_LEAST_PEAK = 0.02  # so that a group whose mass lies elsewhere looks flat
 
 
 def content_of(posterior: Posterior, backtest: Backtest | None) -> Content:
@@ -98,7 +99,7 @@ def _pictures(
     for column, view, (low, high) in zip(columns, views, each_band, strict=True):
         masses = view.masses(laws)
         layers = np.stack([masses, np.minimum(low, masses), np.maximum(high, masses)])
-        peaks = np.maximum(layers.max(axis=(0, 1)), 1e-9)
+        peaks = np.maximum(layers.max(axis=(0, 1)), _LEAST_PEAK)
         layers = np.concatenate([layers, np.minimum(view.masses(pool), peaks)[None]])
         # One byte a height, with the finer steps near zero.
         heights = np.rint(255 * np.sqrt(layers / peaks)).astype(np.uint8).transpose(2, 0, 1)
@@ -110,7 +111,7 @@ def _pictures(
 
 
 def _bins(laws: Batch, column: int | None) -> Bins:
-    shared, (low, high) = Bins.around(laws, _BINS, column, 0.02), ends(laws, column, 0.02)
+    shared, (low, high) = Bins.around(laws, _BINS, column), ends(laws, column, 0.007)
     if shared.is_discrete or np.median(high - low) > _NARROW * shared.size * shared.width[0]:
         return shared
     return Bins.over(low, high, _BINS, laws, column)
@@ -132,7 +133,7 @@ def _figures(laws: Batch, *, categorical: bool) -> list[Content]:
     if laws.event_shape:
         return []
     quantiles = laws.icdf(against(np.array([0.1, 0.5, 0.9]), laws))
-    titles = "1 in 10 below", "median", "1 in 10 above"
+    titles = "10th pct", "median", "90th pct"
     return [{"name": t, "values": _short(q, 12)} for t, q in zip(titles, quantiles, strict=True)]
 
 
@@ -141,7 +142,7 @@ def _directions(
 ) -> list[Content]:
     """For each, the average estimate of the groups at either end."""
     described, few = [], int(np.clip(_END_SHARE * len(laws), 1, 300))
-    for place, share, column in zip(*found, strict=True):
+    for place, share, column, shifts in zip(*found, strict=True):
         if share < _SLIGHT:
             break
         order = place.argsort()
@@ -150,9 +151,11 @@ def _directions(
         if categorical:
             view = Bars.commonest(both, 10)
         else:
-            view = Bins.around(both, _BINS, column if laws.event_shape else None, 0.04)
+            view = Bins.around(both, _BINS, column if laws.event_shape else None)
         low, high = view.masses(both).reshape(-1, 2, few).mean(axis=2).T
-        sides = {"share": float(share), "low": _short(low), "high": _short(high)}
+        sides: Content = {"share": float(share), "low": _short(low), "high": _short(high)}
+        if laws.event_shape:
+            sides["moves"] = [[names[k], shift > 0] for k, shift in shifts.items()]
         described.append(_axis(view, names[column]) | sides)
     return described
 

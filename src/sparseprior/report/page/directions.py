@@ -10,7 +10,7 @@ from sparseprior.inference.intervals import some_columns
 from sparseprior.report.views import Bars, against
 
 _DIRECTIONS = 3
-_LEVELS = np.linspace(0.05, 0.95, 10)
+_LEVELS = np.linspace(0.05, 0.95, 7)
 _MOST_CATEGORIES = 200
 
 
@@ -18,6 +18,7 @@ class Directions(NamedTuple):
     places: Array  # (directions, groups)
     shares: Array  # (directions,): of the differences between the groups
     columns: list[int]  # for vectors, the column that changes most along each
+    shifts: list[dict[int, float]]  # and the few columns whose level changes much
 
 
 def directions_of(laws: Batch, *, categorical: bool) -> Directions:
@@ -27,20 +28,27 @@ def directions_of(laws: Batch, *, categorical: bool) -> Directions:
         features = np.sqrt(Bars.commonest(laws, _MOST_CATEGORIES).masses(laws))
     else:
         each = map(laws.marginal, columns) if laws.event_shape else [laws]
-        features = np.concatenate([_tamed_quantiles(column) for column in each])
+        features = np.concatenate([_shape(column) for column in each])
     features = features - features.mean(axis=1, keepdims=True)
     loadings, lengths, _ = np.linalg.svd(features, full_matrices=False)
     loadings = loadings[:, :_DIRECTIONS].T
     loadings *= np.where(loadings.sum(axis=1) < 0, -1, 1)[:, None]
     shares = lengths[:_DIRECTIONS] ** 2 / max((lengths**2).sum(), 1e-12)
-    weights = (loadings**2).reshape(len(loadings), len(columns), -1).sum(axis=2)
-    return Directions(loadings @ features, shares, [columns[k] for k in weights.argmax(axis=1)])
+    by_column = loadings.reshape(len(loadings), len(columns), -1)
+    leading = [columns[k] for k in (by_column**2).sum(axis=2).argmax(axis=1)]
+    shifts = [_largest(columns, each) for each in by_column[:, :, : len(_LEVELS)].sum(axis=2)]
+    return Directions(loadings @ features, shares, leading, shifts)
 
 
-def _tamed_quantiles(laws: Batch) -> Array:
-    """On a scale that is even in the middle and tames the tails, whatever the column's units."""
+def _largest(columns: list[int], shifts: Array) -> dict[int, float]:
+    order = np.argsort(-np.abs(shifts))[:3]
+    return {columns[k]: float(shifts[k]) for k in order if abs(shifts[k]) > 0.5}
+
+
+def _shape(laws: Batch) -> Array:
+    """Quantiles and the log of the spread, free of units and with the extremes pulled in."""
     quantiles = laws.icdf(against(_LEVELS, laws))
     low, middle, high = np.quantile(quantiles, [0.1, 0.5, 0.9])
-    return np.asarray(
-        np.arcsinh((quantiles - middle) / ((high - low) / 2 or np.ptp(quantiles) or 1))
-    )
+    scaled = (quantiles - middle) / ((high - low) / 2 or np.ptp(quantiles) or 1)
+    spreads = scaled[-1] - scaled[0]
+    return np.vstack([np.arcsinh(scaled), np.log(spreads + (np.median(spreads) / 10 or 1))])

@@ -84,7 +84,7 @@ function contrast({ labels, low, high }) {
     const words = [];
     if (Math.abs(shift) > 0.3) words.push(side * shift > 0 ? "higher" : "lower");
     if (Math.abs(stretch) > 0.2) words.push(side * stretch > 0 ? "wider" : "tighter");
-    return words.join(" and ") || (side < 0 ? "one shape" : "another");
+    return words.join(" and ") || (side * (Math.max(...high) - Math.max(...low)) > 0 ? "more peaked" : "flatter");
   });
 }
 
@@ -105,13 +105,15 @@ function showDirection(direction, index) {
     "figcaption", {}, html("b", {}, `Direction ${index + 1}`), ` (${percent(share)}): `,
     html("span", { class: "low" }, from), " to ", html("span", { class: "high" }, to),
   );
-  find("#directions .row").append(html("figure", {}, caption, chart.node));
+  const moves = (direction.moves ?? []).map(([name, up]) => `${clipped(name, 24)} ${up ? "rises" : "falls"}`);
+  const alongside = moves.length > 1 ? [html("p", { class: "note" }, `Along it, ${moves.join(", ")}.`)] : [];
+  find("#directions .row").append(html("figure", {}, caption, chart.node, ...alongside));
 }
 
 function showDirections() {
   const [k, low, high] = (data.dimension ?? []).map((x) => x.toFixed(1));
   find("#directions .finding").textContent = data.dimension
-    ? `In about ${k} ways: that is their sparse dimension (${low} to ${high}).`
+    ? `In about ${k} ways (${low} to ${high}). That is their sparse dimension.`
     : "The prior has too few members to show a sparse dimension.";
   find("#directions .note").textContent = data.directions.length
     ? "Each picture sets the groups at one end of a direction against those at the other, with its share of all the differences. The fewer the ways, the further a few rows go."

@@ -111,8 +111,8 @@ function sortBy(column) {
 }
 
 function axisInWords(picture) {
-  if (picture.labels) return `The bars are ${picture.labels.map((label) => clipped(label, 16)).join(", ")}.`;
-  if (picture.start.length > 1) return `Each ${picture.name} picture spans its own group's range.`;
+  if (picture.labels) return `The bars, for the commonest categories, are ${picture.labels.map((label) => clipped(label, 16)).join(", ")}.`;
+  if (picture.start.length > 1) return `Each picture of ${picture.name} spans its own group's range.`;
   const [start, width] = binsOf(picture, 0);
   const [from, to] = [0.5, picture.size - 0.5].map((k) => number(start + k * width, width));
   return `Pictures of ${picture.name} run from ${from} to ${to}.`;
