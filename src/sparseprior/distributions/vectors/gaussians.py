@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
 
-_PAIRS_AT_ONCE = 2**21
+NUMBERS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +47,6 @@ class Gaussians:
     def __len__(self) -> int:
         return len(self.root)
 
-    def entries(self, piece: int) -> slice:
-        return slice(self.offsets[piece], self.offsets[piece + 1])
-
     def deviations(self, column: int) -> Array:
         """(pieces,): the standard deviation of one column around each centre."""
         row = self.basis[column : column + 1]
@@ -70,37 +66,47 @@ class Gaussians:
         deviations = np.sqrt(covariance.diagonal())
         return np.asarray(covariance / np.outer(deviations, deviations))
 
-    def log_density(self, piece: int, scores: Array) -> Array:
-        """(points,), at (points, columns) scores."""
-        entries = self.entries(piece)
-        origin = self.centres[entries.start]
-        points = self._whitened(piece, scores - origin)
-        total = -(points**2).sum(axis=1) / 2
-        if entries.stop - entries.start > 1:
-            from scipy.spatial.distance import cdist
+    def log_density(self, pieces: Array, scores: Array) -> Array:
+        """(pieces, points), at (pieces or 1, points, columns) scores."""
+        first, inverse = self.offsets[pieces], np.linalg.inv(self.root[pieces])
+        origin, stretch = self.centres[first, None], self.stretch[pieces, None]
+        points = self._mapped((scores - origin) / stretch, inverse)
+        total = np.einsum("pmc,pmc->pm", points, points) / -2
+        for k in np.flatnonzero(self.offsets[pieces + 1] - first > 1):
+            entries = slice(first[k], self.offsets[pieces[k] + 1])
+            centres = self._mapped((self.centres[entries] - origin[k]) / stretch[k], inverse[k])
+            total[k] = _log_kernel_sum(points[k], centres, self.weights[entries])
+        volume = np.log(stretch * np.sqrt(2 * np.pi)).sum(axis=2)
+        volume -= np.log(inverse.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+        return np.asarray(total - volume)
 
-            centres = self._whitened(piece, self.centres[entries] - origin)
-            log_weights = np.log(self.weights[entries])
-            for block in blocks(len(points), 1 + _PAIRS_AT_ONCE // len(centres)):
-                squares = cdist(points[block], centres, "sqeuclidean")
-                total[block] = special.logsumexp(log_weights - squares / 2, axis=1)
-        volume = np.log(self.stretch[piece]).sum() + np.log(self.root[piece].diagonal()).sum()
-        return np.asarray(total - volume - len(origin) * np.log(2 * np.pi) / 2)
+    def sample(self, pieces: Array, rng: np.random.Generator) -> Array:
+        """(pieces, columns): one draw from each."""
+        first, last = self.offsets[pieces], self.offsets[pieces + 1] - 1
+        running = np.append(0, self.weights.cumsum())
+        entry = running.searchsorted(running[first] + rng.random(len(pieces))) - 1
+        scores: Array = self.centres[entry.clip(first, last)]
+        for block in blocks(len(pieces), 1 + NUMBERS_AT_ONCE // self.basis.size):
+            chosen = pieces[block]
+            noise = rng.standard_normal((len(chosen), 1, len(self.basis)))
+            scores[block] += self.stretch[chosen] * self._mapped(noise, self.root[chosen])[:, 0]
+        return scores
 
-    def sample(self, piece: int, size: int, rng: np.random.Generator) -> Array:
-        """(size, columns)"""
-        entries = self.entries(piece)
-        centres = rng.choice(self.centres[entries], size, p=self.weights[entries])
-        noise = self._mapped(rng.standard_normal(centres.shape), self.root[piece])
-        return np.asarray(centres + self.stretch[piece] * noise)
+    def _mapped(self, rows: Array, matrices: Array) -> Array:
+        """The rows with a matrix applied to their part within the basis."""
+        inside = np.tensordot(rows, self.basis, axes=1)
+        return np.asarray(rows + np.tensordot(inside @ matrices.mT - inside, self.basis.T, axes=1))
 
-    def _whitened(self, piece: int, gaps: Array) -> Array:
-        return self._mapped(gaps / self.stretch[piece], np.linalg.inv(self.root[piece]))
 
-    def _mapped(self, rows: Array, matrix: Array) -> Array:
-        """The rows with `matrix` applied to their part within the basis."""
-        inside = rows @ self.basis
-        return np.asarray(rows - inside @ self.basis.T + inside @ matrix.T @ self.basis.T)
+def _log_kernel_sum(points: Array, centres: Array, weights: Array) -> Array:
+    from scipy.spatial.distance import cdist
+
+    total = np.empty(len(points))
+    for block in blocks(len(points), 1 + NUMBERS_AT_ONCE // len(centres)):
+        exponents = np.log(weights) - cdist(points[block], centres, "sqeuclidean") / 2
+        top = exponents.max(axis=1)
+        total[block] = top + np.log(np.exp(exponents - top[:, None]).sum(axis=1))
+    return total
 
 
 def column_variances(basis: Array, cores: Array) -> Array:

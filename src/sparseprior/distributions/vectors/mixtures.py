@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core.compiled import kernel
+from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
-from sparseprior.distributions.vectors.gaussians import Gaussians
+from sparseprior.distributions.vectors.gaussians import NUMBERS_AT_ONCE, Gaussians
 
 _REACH = 38.0  # standard deviations within which float64 can hold a tail
 
@@ -70,11 +71,13 @@ class Mixtures:
     def log_density(self, scores: Array) -> Array:
         """(points, members), at (points, members or 1, columns) scores."""
         total = np.full((len(self), len(scores)), -np.inf)
-        for piece, members, shares in self._uses():
-            points = scores if scores.shape[1] == 1 else scores[:, members]
-            density = self.gaussians.log_density(piece, points.reshape(-1, points.shape[2]))
-            terms = density.reshape(points.shape[:2]).T + np.log(shares)[:, None]
-            total[members] = np.logaddexp(total[members], terms)
+        at_once = 1 + NUMBERS_AT_ONCE // max(scores[:, 0].size, 1)
+        for pieces, shares in zip(self.pieces.T, self.shares.T, strict=True):
+            users = np.flatnonzero(shares)
+            for members in (users[block] for block in blocks(len(users), at_once)):
+                density = self._log_density(pieces[members], scores, members)
+                density += np.log(shares[members, None])
+                total[members] = np.logaddexp(total[members], density)
         return total.T
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
@@ -83,16 +86,14 @@ class Mixtures:
         chance = rng.random((size, len(self))) * running[:, -1]
         slot = sum((chance >= reached for reached in running.T[:-1]), np.zeros(chance.shape, int))
         piece = self.pieces[np.arange(len(self)), slot].ravel()
-        scores = np.empty((len(piece), len(self.gaussians.basis)))
-        for one, places in _positions(piece):
-            scores[places] = self.gaussians.sample(one, len(places), rng)
-        return scores.reshape(size, len(self), scores.shape[1])
+        return self.gaussians.sample(piece, rng).reshape(size, len(self), len(self.gaussians.basis))
 
-    def _uses(self) -> list[tuple[int, Array, Array]]:
-        """Each piece in use, with the members that use it and their shares."""
-        member, slot = self.shares.nonzero()
-        shares = self.shares[member, slot]
-        return [(one, member[at], shares[at]) for one, at in _positions(self.pieces[member, slot])]
+    def _log_density(self, pieces: Array, scores: Array, members: Array) -> Array:
+        by_member = scores.transpose(1, 0, 2)
+        if len(by_member) > 1:
+            return self.gaussians.log_density(pieces, by_member[members])
+        distinct, position = np.unique(pieces, return_inverse=True)
+        return np.asarray(self.gaussians.log_density(distinct, by_member)[position])
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +130,6 @@ class Line:
     def _fresh(self, points: Array) -> Array:
         shape = len(points), len(self.mixtures)
         return np.array(np.broadcast_to(points, shape), np.float64, order="C")
-
-
-def _positions(keys: Array) -> list[tuple[int, Array]]:
-    """Each distinct key, with the positions that hold it."""
-    order = keys.argsort(kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return list(zip(distinct.tolist(), np.split(order, starts)[1:], strict=True))
 
 
 @kernel

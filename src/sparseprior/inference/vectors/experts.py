@@ -118,12 +118,15 @@ class OwnRows:
         pieces = np.arange(len(parts)).reshape(count, groups).T
         rows = parts.rows[pieces]
         concentration = rows / np.maximum(rows.mean(axis=1, keepdims=True), 1)
+        # Rows that were drawn in differ less, so their weights must differ more.
+        concentration *= np.maximum(1 - self.bandwidth**2, 0.5)
         shares = _dirichlet(np.repeat(concentration, size, axis=0), rng)
         kernels = self._kernels(parts, np.tile(np.arange(groups), count))
         return Mixtures(kernels, np.repeat(pieces, size, axis=0), shares)
 
     @cached_property
-    def _bandwidth(self) -> Array:
+    def bandwidth(self) -> Array:
+        """(groups, 1), as a share of the frame's standard deviations."""
         rows = np.maximum(self.scores.tally.rows, 1)
         usual = np.minimum(_BANDWIDTH * rows ** (-1 / 3), 1)
         return np.asarray(usual / np.sqrt(1 + 20 * self.misfit / rows))[:, None]
@@ -131,12 +134,12 @@ class OwnRows:
     @cached_property
     def _centres(self) -> Tally:
         tally = self.scores.tally
-        pull = np.sqrt(1 - self._bandwidth**2)[tally.group]
+        pull = np.sqrt(1 - self.bandwidth**2)[tally.group]
         centres = self.frames.mean[tally.group] + pull * self.scores.residuals
         return Tally(tally.offsets, centres, tally.counts, tally.depth)
 
     def _kernels(self, centres: Tally, group: Array) -> Gaussians:
-        stretch, roots = self._bandwidth * self.frames.stretch(self.basis), root(self.frames.core)
+        stretch, roots = self.bandwidth * self.frames.stretch(self.basis), root(self.frames.core)
         weights = centres.counts / centres.rows[centres.group]
         return Gaussians(
             self.basis, stretch[group], roots[group], centres.offsets, centres.values, weights

@@ -124,6 +124,9 @@ class VectorModel(Model):
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Vectors:
         """Each draw is one expert's, so the draws also show where the experts disagree."""
         opinions, shares, recording = self._consult(tally)
+        # Wide kernels are mostly the frame, whose doubts a bootstrap cannot show.
+        handed_over = shares[:, 2:] * opinions.own.bandwidth**2
+        shares = shares + handed_over * [1, 0, -1]
         expert = rng.permuted(pick(shares, size, rng), axis=1).ravel()
         shaped = expert == 0
         # One frame is drawn even if none is needed, for the other members to point at.
