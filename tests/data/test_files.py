@@ -91,6 +91,7 @@ def test_an_ambiguous_mark_is_settled_by_the_option(read):
         (column("1,234", separator=","), "Row 2.*--decimal"),
         (column("1.5", "2.5", "3,5"), "Row 4.*'3,5'.*decimal mark '.'"),
         (column("1", "2", "two"), "Row 4.*'two' is not a number"),
+        (column("1.5", "2.5", *["unknown"] * 5), "'unknown' is not a number"),
         (column("12 kg", "13 kg"), "'12 kg' is not a number"),
         (column("5%", "6%"), "'5%' is not a number"),
         (column("$5", "€6"), "'€6' is not a number"),

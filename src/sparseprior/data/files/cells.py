@@ -53,9 +53,10 @@ def refuse_infinite(cells: pl.Series) -> None:
 
 
 def holds_numbers(cells: pl.Series) -> bool:
-    """Whether most cells are meant as numbers, though some may be spoiled or carry a unit."""
+    """Whether most cells, or most distinct ones, are meant as numbers, perhaps with a unit."""
     present = _without(cells, _NO_NUMBER).drop_nulls()
-    return 2 * present.str.contains(_MEASUREMENT).sum() >= len(present)
+    views = (present, present.unique())
+    return any(2 * view.str.contains(_MEASUREMENT).sum() >= len(view) for view in views)
 
 
 def _without(cells: pl.Series, spellings: list[str]) -> pl.Series:
