@@ -103,7 +103,7 @@ def _in_words(needed: RowsNeeded, checked_rows: float) -> str:
     if not needed.reachable:
         return f"The target is out of reach: a new group would need over {MOST_ROWS:,} rows."
     caution = f" That is extrapolated: the prior was checked up to {checked_rows:,.0f} rows."
-    return f"A new group needs about {needed.total:,} rows." + caution * needed.extrapolated
+    return f"A new group needs about {needed.total:,} rows." + caution * bool(needed.extrapolated)
 
 
 def _by_group(inputs: Inputs, needed: RowsNeeded) -> pl.DataFrame:

@@ -14,7 +14,7 @@ _GUIDE: dict[str, Any] = {"color": "grey", "linewidth": 0.8}
 
 def learning_curve(curve: LearningCurve, ax: Axes, **style: Any) -> None:
     checked = int((curve.rows <= curve.checked_rows).sum())
-    (line,) = ax.plot(curve.rows[:checked], curve.values[:checked], **{"marker": "."} | style)
+    (line,) = ax.plot(curve.rows[:checked], curve.values[:checked], ".-", **style)
     if checked < len(curve.rows):
         beyond = curve.rows[checked - 1 :], curve.values[checked - 1 :]
         ax.plot(*beyond, "--", color=line.get_color(), label="extrapolated")
@@ -25,11 +25,10 @@ def learning_curve(curve: LearningCurve, ax: Axes, **style: Any) -> None:
 
 
 def backtest(result: Backtest, ax: Axes, **style: Any) -> None:
-    sizes, (gains, errors) = (
-        list(result.gain_over_alone),
-        np.transpose([*result.gain_over_alone.values()]),
-    )
-    ax.errorbar(sizes, -gains, 2 * errors, **{"marker": "o", "label": "a group alone"} | style)
+    sizes = list(result.gain_over_alone)
+    gains, errors = np.transpose(list(result.gain_over_alone.values()))
+    style.setdefault("label", "a group alone")
+    ax.errorbar(sizes, -gains, 2 * errors, fmt="o-", **style)
     ax.axhline(0, color="black", linewidth=1, label=f"sparseprior, from {result.rows:,}")
     if not result.worth_is_lower_bound:
         ax.axvline(result.worth, linestyle=":", **_GUIDE)
@@ -41,7 +40,8 @@ def backtest(result: Backtest, ax: Axes, **style: Any) -> None:
 
 
 def sparse_dimension(found: SparseDimension, ax: Axes, **style: Any) -> None:
-    ax.plot(*found.profile, **{"marker": "o", "label": "at each distance"} | style)
+    style.setdefault("label", "at each distance")
+    ax.plot(*found.profile, "o-", **style)
     ax.axhspan(*found.interval, alpha=0.15, **_GUIDE)
     ax.axhline(found.k, label=f"k = {found.k:.1f}", **_GUIDE)
     scale = "log" if len(found.profile.scales) else "linear"

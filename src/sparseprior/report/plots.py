@@ -146,9 +146,9 @@ def _outline(ax: Axes, view: View, masses: Array, style: dict[str, Any]) -> Any:
         look = {"marker": "o", "linestyle": "none"}
     elif view.is_discrete:
         look = {"marker": "o", "markersize": 4}
-    (line,) = ax.plot(*_placed(view, masses), **look | style)
-    line.sticky_edges.y.append(0)
-    ax.update_datalim([(line.get_xydata()[0, 0], 0)])  # type: ignore[call-overload, index]
+    x, heights = _placed(view, masses)
+    (line,) = ax.plot(x, heights, **look | style)
+    ax.update_datalim(np.array([[x[0], 0]]))
     return line
 
 
@@ -180,8 +180,8 @@ def _clouds(ax: Axes, laws: Batch, names: tuple[str, ...], style: dict[str, Any]
     """Draws of each member, in the first two columns."""
     points = laws.sample(_POINTS, np.random.default_rng(0))[:, :, :2]
     ax.set(xlabel=literal(_name(names, 0)), ylabel=literal(_name(names, 1)))
-    look = {"marker": ".", "linestyle": "none", "alpha": 0.3, "markeredgewidth": 0} | style
-    return list(ax.plot(points[:, :, 0], points[:, :, 1], **look))
+    look: dict[str, Any] = {"alpha": 0.3, "markeredgewidth": 0}
+    return list(ax.plot(points[:, :, 0], points[:, :, 1], ".", **look | style))
 
 
 def _name(names: tuple[str, ...], column: int | None) -> str:

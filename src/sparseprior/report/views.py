@@ -1,4 +1,4 @@
-"""Distributions at a resolution fit for the eye: the masses of a few bins, or of a few categories."""
+"""Distributions at a resolution fit for the eye: the masses of a few bins or categories."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MOST_CATEGORIES = 24
 
 # Irregular, so that only rounding puts their quantiles on a lattice.
 _PROBES = np.sort(np.random.default_rng(0).uniform(0.002, 0.998, 96))
-_REACH = np.array([0.004, 0.08, 0.85, 0.99])
+_REACH = np.array([0.004, 0.08, 0.85, 0.98])
 _MOST_CONSULTED = 500
 _MOST_MASSES = 20_000_000
 
@@ -52,7 +52,7 @@ class Bins:
 
     @classmethod
     def around(cls, laws: Batch, size: int, column: Column = None) -> Bins:
-        """Shared bins that hold nearly all of a typical member, and the bulk of nearly every one."""
+        """Shared bins that hold nearly all of a typical member, and the bulk of the rest."""
         some = _some(_column(laws, column), _MOST_CONSULTED)
         quantiles = some.icdf(against(_REACH, some))
         far_low, far_high = np.quantile(quantiles[[0, -1]], 0.5, axis=1, method="nearest")

@@ -104,7 +104,7 @@ class OfNumbers:
         misses = values[:, None] - icdf(_LEVELS.repeat(values.shape[1], axis=1))
         loss = (shares * (misses * (_LEVELS - (misses < 0))).mean(axis=1)).sum(axis=0)
         merit = -loss / (_LOSS_PER_SPREAD * np.maximum(spreads(exam.whole, usual), usual))
-        # A cell on an end of the interval counts in part, so that 90% is right for rounded data too.
+        # A cell on an end of the interval counts in part, so that rounding does not add coverage.
         above = np.maximum(above, below + 1e-12)
         inside = (above.clip(0.05, 0.95) - below.clip(0.05, 0.95)) / (above - below)
         unit = 1.0 if self.column is None else usual

@@ -22,9 +22,11 @@ Content = dict[str, Any]
 MOST_GROUPS = 10_000
 _MOST_COLUMNS = 4
 _MOST_NUMBERS = 60_000  # groups times columns, of vectors
+_MOST_VECTORS_JUDGED = 8  # rows of a group, for its p-value; more would take most of the time
 _BINS = 32
 _LEVEL = 0.9
 _NARROW = 1 / 5  # groups that fill less of a shared axis each get their own
+_SPIKE = 0.45  # a bin with this much mass would flatten the rest, so roots are drawn
 _END_SHARE = 0.1
 _SLIGHT = 0.002
 _LEAST_PEAK = 0.02  # so that a group whose mass lies elsewhere looks flat
@@ -33,12 +35,13 @@ _LEAST_PEAK = 0.02  # so that a group whose mass lies elsewhere looks flat
 def content_of(posterior: Posterior, backtest: Backtest | None) -> Content:
     tick, prior = ticker("Writing the report", 4), posterior.prior
     columns = max(prior.estimate().event_shape, default=1)
-    listed = _some_groups(posterior, int(np.clip(_MOST_NUMBERS // columns, 200, MOST_GROUPS)))
+    listed = _some_groups(posterior, min(max(_MOST_NUMBERS // columns, 200), MOST_GROUPS))
     laws, names = listed.estimate().batch, _value_names(posterior, columns)
     categorical = prior.kind == "categorical"
     found = directions_of(laws, categorical=categorical)
     tick()
-    p_values = listed.p_value()
+    most_judged = _MOST_VECTORS_JUDGED if laws.event_shape else None
+    p_values = _thinned(listed, most_judged).p_value()
     tick()
     pictures = _pictures(listed, laws, names, found)
     tick()
@@ -54,6 +57,7 @@ def content_of(posterior: Posterior, backtest: Backtest | None) -> Content:
         "rows": listed.rows.tolist(),
         "figures": _figures(laws, categorical=categorical),
         "pValues": _short(p_values, 2),
+        "rowsJudged": most_judged,
         "map": [_short(place, 3) for place in found.places[:2]],
         "directions": _directions(laws, found, names, categorical=categorical),
         "pictures": pictures,
@@ -74,6 +78,13 @@ def _some_groups(posterior: Posterior, most: int) -> Posterior:
     rows = posterior.counted
     some = replace(rows, tally=rows.tally.take(chosen), groups=posterior.groups[chosen])
     return Posterior(posterior.prior, some)
+
+
+def _thinned(posterior: Posterior, most: int | None) -> Posterior:
+    if most is None:
+        return posterior
+    few = posterior.counted.tally.split(most, np.random.default_rng(0))[0]
+    return Posterior(posterior.prior, replace(posterior.counted, tally=few))
 
 
 def _value_names(posterior: Posterior, columns: int) -> tuple[str, ...]:
@@ -106,7 +117,7 @@ def _pictures(
         packed = {"peaks": _short(peaks, 3), "heights": b64encode(heights.tobytes()).decode()}
         if isinstance(view, Bins):  # to sort by
             packed["medians"] = _short(ends(laws, view.column, 0.5)[0], 8)
-        pictures.append(_axis(view, names[column]) | packed)
+        pictures.append(_axis(view, names[column], masses) | packed)
     return pictures
 
 
@@ -117,11 +128,17 @@ def _bins(laws: Batch, column: int | None) -> Bins:
     return Bins.over(low, high, _BINS, laws, column)
 
 
-def _axis(view: View, name: str) -> Content:
+def _axis(view: View, name: str, masses: Array) -> Content:
     if isinstance(view, Bars):
         return {"name": name, "size": len(view.labels), "labels": view.names}
     places = {"start": _short(view.start, 12), "width": _short(view.width, 6)}
-    return {"name": name, "size": view.size, "discrete": view.is_discrete, **places}
+    rooted = not view.is_discrete and bool(np.median(masses.max(axis=0)) > _SPIKE)
+    return {
+        "name": name,
+        "size": view.size,
+        "discrete": view.is_discrete,
+        "rooted": rooted,
+    } | places
 
 
 def _figures(laws: Batch, *, categorical: bool) -> list[Content]:
@@ -152,11 +169,12 @@ def _directions(
             view = Bars.commonest(both, 10)
         else:
             view = Bins.around(both, _BINS, column if laws.event_shape else None)
-        low, high = view.masses(both).reshape(-1, 2, few).mean(axis=2).T
+        masses = view.masses(both).reshape(-1, 2, few).mean(axis=2)
+        low, high = masses.T
         sides: Content = {"share": float(share), "low": _short(low), "high": _short(high)}
         if laws.event_shape:
             sides["moves"] = [[names[k], shift > 0] for k, shift in shifts.items()]
-        described.append(_axis(view, names[column]) | sides)
+        described.append(_axis(view, names[column], masses) | sides)
     return described
 
 

@@ -41,11 +41,11 @@ function ticks(low, high, most, label = number) {
 
 // A frame for marks in the data's units. Without ticks it is bare, and stretches to fit.
 class Chart {
-  constructor([left, right], [bottom, top], height, { xTicks, yTicks = [], xName, slanted } = {}) {
+  constructor([left, right], [bottom, top], height, { xTicks, yTicks = [], xName, slanted, rooted } = {}) {
     const margin = yTicks.length || slanted ? 36 : 0;
     const foot = height - (xTicks ? (xName ? 32 : 18) + (slanted ? 24 : 0) : 1);
     this.x = (x) => +(margin + ((x - left) / (right - left || 1)) * (WIDTH - margin)).toFixed(1);
-    this.y = (y) => +(foot - ((y - bottom) / (top - bottom || 1)) * (foot - (xTicks ? 8 : 1))).toFixed(1);
+    this.y = (y) => +(foot - ((y - bottom) / (top - bottom || 1)) ** (rooted ? 0.5 : 1) * (foot - (xTicks ? 8 : 1))).toFixed(1);
     this.node = svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, class: "low" });
     if (!xTicks) this.node.setAttribute("preserveAspectRatio", "none");
     for (const y of [bottom, ...yTicks.map(([y]) => y)]) this.path([left, right], [y, y], "rule");
@@ -54,7 +54,7 @@ class Chart {
       const text = this.text(this.x(x) + (slanted ? 4 : 0), foot + (slanted ? 10 : 14), label, slanted ? "end" : "middle");
       if (slanted) text.setAttribute("transform", `rotate(-55 ${this.x(x) + 4} ${foot + 10})`);
     }
-    if (xName) this.text((WIDTH + margin) / 2, height - 3, clipped(xName, 56), "middle");
+    if (xName) this.text((WIDTH + margin) / 2, height - 3, xName, "middle");
   }
 
   add(tag, attributes, ...children) {
@@ -103,5 +103,6 @@ function chartOfBins(axis, group, peak, height) {
   const [start, width] = binsOf(axis, group);
   const most = Math.min(number(start, width).length > 6 ? 4 : 7, axis.size - 0.01);
   const xTicks = ticks(start, start + axis.size * width, most).map(([x, label]) => [(x - start) / width - 0.5, label]);
-  return new Chart(span, [0, peak], height, { xTicks, yTicks, xName: axis.name });
+  const xName = clipped(axis.name, 28) + (axis.rooted ? " (heights on a root scale)" : "");
+  return new Chart(span, [0, peak], height, { xTicks, yTicks, xName, rooted: axis.rooted });
 }

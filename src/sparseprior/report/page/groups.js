@@ -57,7 +57,7 @@ function figureCell({ values, share }) {
 
 function pictureCell(picture) {
   const span = [-0.5, picture.size - 0.5];
-  return (group) => drawGroup(new Chart(span, [0, picture.peaks[group]], 34), picture, group, false);
+  return (group) => drawGroup(new Chart(span, [0, picture.peaks[group]], 34, { rooted: picture.rooted }), picture, group, false);
 }
 
 const columns = [
@@ -114,7 +114,7 @@ function axisInWords(picture) {
   if (picture.labels) return `The bars, for the commonest categories, are ${picture.labels.map((label) => clipped(label, 16)).join(", ")}.`;
   if (picture.start.length > 1) return `Each picture of ${picture.name} spans its own group's range.`;
   const [start, width] = binsOf(picture, 0);
-  const [from, to] = [0.5, picture.size - 0.5].map((k) => number(start + k * width, width));
+  const [from, to] = (picture.discrete ? [0.5, picture.size - 0.5] : [0, picture.size]).map((k) => number(start + k * width, width));
   return `Pictures of ${picture.name} run from ${from} to ${to}.`;
 }
 
@@ -141,6 +141,9 @@ function showUnusual() {
   find("#unusual p").textContent = flagged.length
     ? `${counted(flagged.length, "group")} with a p-value under ${UNUSUAL}, where chance alone would give ${expected}. The least like the rest:`
     : `None: no group has a p-value under ${UNUSUAL}.`;
+  find("#unusual .note").textContent = data.rowsJudged
+    ? `For speed, each is judged on at most ${data.rowsJudged} of its rows; posterior.p_value() uses more.`
+    : "";
   for (const group of flagged.slice(0, MOST_CHIPS)) {
     find("#unusual .chips").appendChild(html("button", {}, data.names[group])).onclick = () => choose(group);
   }

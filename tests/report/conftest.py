@@ -1,0 +1,46 @@
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+
+import sparseprior as sp
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture(scope="package")
+def awkward():
+    """Names that HTML, JavaScript or matplotlib might take for something else."""
+    return [
+        "$\\oops$",
+        "</script><script>window.ran = 1</script>",
+        "<!--<script>",
+        "<img src=x onerror='window.ran = 1'>",
+        "$title São",
+    ]
+
+
+@pytest.fixture(scope="package")
+def table(awkward):
+    """Forty groups of 12 rows, whose means rise with their position."""
+    rng = np.random.default_rng(0)
+    group = np.arange(40).repeat(12)
+    names = np.array([*awkward, *(f"g{k:02}" for k in range(5, 40))])
+    x = rng.normal(group / 5, 1)
+    columns = {"name": names[group], "x": x, "y": rng.normal(-x), "stars": x.round().clip(1, 5)}
+    return pl.DataFrame(columns | {"label": names[(x / 2).clip(0, 4).astype(int)]})
+
+
+@pytest.fixture(scope="package")
+def posteriors(table, awkward):
+    table = table.rename({"x": awkward[1], "y": awkward[0]})
+    kinds = {"numbers": awkward[1], "rounded": "stars", "categories": "label"}
+    return {
+        kind: sp.learn(values, "name", data=table, rng=0).update(values, "name", data=table)
+        for kind, values in (kinds | {"vectors": awkward[:2]}).items()
+    }
+
+
+@pytest.fixture(scope="package")
+def backtest(table):
+    return sp.backtest("x", "name", data=table, rows=4, rng=0)
