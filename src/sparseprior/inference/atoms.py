@@ -13,7 +13,9 @@ from sparseprior.core.types import Array
 
 # Smaller weights make denormal numbers, which slow a float32 product a hundredfold.
 _NEGLIGIBLE = -35.0
-_MOST_ROWS = 300.0
+import os
+
+_MOST_ROWS = float(os.environ.get("TEMP", 300))
 
 
 class CellCounts(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from sparseprior.inference.atoms import Atoms, normalise, pick, tempering
 from sparseprior.inference.cells import Cells, Recording, at_half_steps
 from sparseprior.inference.location_scale import LocationScale
 
+POW = float(os.environ.get("POW", 0))
 _NEGLIGIBLE_SHARE = 1e-4
 # Stacked shares stand unless a family trails the best by this many nats, and so many more a row.
 _SLACK, _SLACK_PER_ROW = 3.0, 0.4
@@ -120,7 +122,11 @@ class Families:
             )
         bar = evidence.max(axis=1) - _SLACK - _SLACK_PER_ROW * power * tally.rows
         return Beliefs(
-            beliefs, len(self.shared), recording, evidence, np.minimum(evidence - bar[:, None], 0)
+            beliefs,
+            len(self.shared),
+            recording,
+            evidence,
+            np.minimum(evidence - bar[:, None], 0) + POW * (evidence - bar[:, None]),
         )
 
 

@@ -31,7 +31,7 @@ K = lambda n, d: type(d)(os.environ.get(n, d))
 _MOST_FITTED = 1_000  # groups, for the plain tilts of a fold
 _ROWS_FOR_SURFACE = 50
 _EPISODES = K("EP", 150)  # of each size, in each fold
-_ALL_ATOMS = K("ALL", 1_536)
+_ALL_ATOMS = K("ALL", 2_048)
 _LEAST_SHARE = 0.03
 # Rows' worth of belief, before any evidence, in each family and in each cluster.
 _BELIEF = {
@@ -39,9 +39,9 @@ _BELIEF = {
     "exemplars": 1.0,
     "curved": 1.5,
     "clusters": 3.0,
-    "travelling": K("BT", 3.0),
+    "travelling": K("BT", 6.0),
 }
-_BELIEF_IN_CLUSTERS = np.array([K("B0", 12.0), 0.1, 0.3, 0.6, 1.5, 0.03, 0.06, 0.15, 0.4, 1.0])
+_BELIEF_IN_CLUSTERS = np.array([20.0, 0.1, 0.3, 0.6, 1.5, 0.03, 0.06, 0.15, 0.4, 1.0])
 _CLUSTER_POWER = K("CPOW", 0.4)
 _TRAVELS_BETTER = 0.1  # nats a row
 
@@ -88,7 +88,10 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     tick()
     names = [*masses, *(["travelling"] if column.travelling else [])]
     record = Record.joined(in_parallel(_record_of_families, trials))
-    family_gate = stacking.fit_gate(record, 1.0, np.array([_BELIEF[name] for name in names]))
+    belief = np.array([_BELIEF[name] for name in names])
+    # A smooth shape, shifted and stretched, is an unlikely account of rows that are mostly tied.
+    belief[len(masses) :] *= (1.01 - _tie_rate(tally)) ** 2
+    family_gate = stacking.fit_gate(record, 1.0, belief)
     of_clusters = in_parallel(lambda trial: _record_of_clusters(trial, family_gate), trials)
     cluster_gate = stacking.fit_gate(
         Record.joined(of_clusters), _CLUSTER_POWER, _BELIEF_IN_CLUSTERS
@@ -196,6 +199,13 @@ def _pooled(
     return tuple(one for one, keep in zip(pooled, kept, strict=False) if keep), Gate(
         log_shares, gate.power
     )
+
+
+def _tie_rate(tally: Tally) -> float:
+    """The chance that two rows of a group are equal."""
+    several = tally.rows > 1
+    tied_pairs = tally.sums(tally.counts * (tally.counts - 1))[several]
+    return float(np.mean(tied_pairs / (tally.rows * (tally.rows - 1))[several]))
 
 
 def _travels_better(trials: list[_Trial]) -> bool:

@@ -8,16 +8,15 @@ from scipy.special import gammaln
 from sparseprior.core.arrays import shares
 from sparseprior.core.types import Array
 from sparseprior.inference.atoms import Atoms
-
-K = lambda n, d: type(d)(os.environ.get(n, d))
 from sparseprior.inference.surface import Surface
 from sparseprior.learning.tilts import TiltFit
 
-ATOMS = 640
-_BLURS = (0.2, 0.6)
+K = lambda n, d: type(d)(os.environ.get(n, d))
+ATOMS = K("AT", 640)
+_BLURS = (0.1, 0.45)
 _BACKGROUND = 1e-3
-_CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]
-_ROWS_TO_STAND_ALONE = 40
+_CONCENTRATIONS = np.geomspace(2, K("XM", 8192), 13)[:, None]
+_ROWS_TO_STAND_ALONE = K("RS", 40)
 
 
 def near_groups(fit: TiltFit, rng: np.random.Generator) -> Atoms:
@@ -50,7 +49,7 @@ def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
     weights = _CONCENTRATIONS * centres[group, cell]
     evidence = (gammaln(weights + counts[group, cell]) - gammaln(weights)).sum(axis=1)
     evidence -= (gammaln(_CONCENTRATIONS + rows) - gammaln(_CONCENTRATIONS)).sum(axis=1)
-    concentration = _CONCENTRATIONS[evidence.argmax(), 0]
+    concentration = _CONCENTRATIONS[evidence.argmax(), 0] * K("XA", 1.0)
     clear = (rows >= _ROWS_TO_STAND_ALONE) | (rows >= concentration / 16)
     means = (counts + concentration * centres) / (rows[:, None] + concentration)
     return _as_atoms(means[clear], fit.base) if clear.any() else None

@@ -17,8 +17,8 @@ from sparseprior.learning.pool import pooled_masses
 from sparseprior.learning.rounding import find_step
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
 
-_DIRECTIONS = K("DIM", 12)
-_DETAIL = K("FINE", 0.1)
+_DIRECTIONS = K("DIM", 16)
+_DETAIL = K("FINE", 0.06)
 
 
 def learn_numeric(

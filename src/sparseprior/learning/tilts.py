@@ -11,7 +11,8 @@ from sparseprior.core.types import Array
 from sparseprior.inference.surface import tilted
 
 _ROUNDS = 10
-_PRIOR_GROUPS = 8.0
+_PRIOR_GROUPS, _PRIOR_GROUPS_WHEN_SCARCE = 3.0, 24.0
+_SCARCE_ROWS = 1_000
 _LONGEST_STEP = 2.0
 
 
@@ -82,8 +83,9 @@ def fit_tilts(counts: Array, base: Array, basis: Array, decay: Array) -> TiltFit
     modes = np.zeros((len(counts), len(decay)))
     fit = TiltFit(base, basis, np.zeros(len(decay)), start, modes, start)
     observed, rows = counts @ basis, counts.sum(axis=1, keepdims=True)
+    firmness = _PRIOR_GROUPS + _PRIOR_GROUPS_WHEN_SCARCE / (1 + (rows.sum() / _SCARCE_ROWS) ** 2)
     for _ in range(_ROUNDS):
-        fit = _with_new_prior(_with_new_modes(fit, observed, rows), decay)
+        fit = _with_new_prior(_with_new_modes(fit, observed, rows), decay, firmness)
     return fit
 
 
@@ -97,8 +99,11 @@ def _with_new_modes(fit: TiltFit, observed: Array, rows: Array) -> TiltFit:
     return replace(fit, modes=modes, uncertainty=posterior.mean(axis=0))
 
 
-def _with_new_prior(fit: TiltFit, decay: Array) -> TiltFit:
-    """MacKay's form of the update: EM's fixed point, reached in a tenth of the rounds."""
+def _with_new_prior(fit: TiltFit, decay: Array, firmness: float) -> TiltFit:
+    """MacKay's form of the update: EM's fixed point, reached in a tenth of the rounds.
+
+    `firmness` imaginary groups pull the covariance toward a diagonal that follows `decay`.
+    """
     root, identity = np.linalg.cholesky(fit.covariance), np.eye(len(decay))
     whiten = np.linalg.inv(root)
     away = (fit.modes - fit.mean) @ whiten.T
@@ -106,8 +111,8 @@ def _with_new_prior(fit: TiltFit, decay: Array) -> TiltFit:
     mean = fit.mean + root @ np.linalg.solve(learned + identity, away.sum(axis=0))
     variances = np.diag(fit.covariance)
     anchor = np.diag(np.sqrt(variances * decay * np.exp(np.log(variances / decay)[:6].mean())))
-    scatter = away.T @ away + _PRIOR_GROUPS * whiten @ anchor @ whiten.T
-    shrink = root @ _inverse_root(learned + _PRIOR_GROUPS * identity)
+    scatter = away.T @ away + firmness * whiten @ anchor @ whiten.T
+    shrink = root @ _inverse_root(learned + firmness * identity)
     return replace(fit, mean=mean, covariance=shrink @ scatter @ shrink.T + 1e-6 * np.diag(decay))
 
 
