@@ -169,16 +169,23 @@ def test_a_wild_value_leaves_the_bulk_of_its_own_group_in_place(plain):
 @pytest.mark.parametrize("law", [stats.expon(1e4, 1e-3), stats.expon(0, 1e4), stats.dweibull(8)])
 def test_a_group_unlike_all_others_converges_to_its_own_data(plain, law):
     levels = np.linspace(0.02, 0.98, 25)
-    for rows, error in [(300, 0.1), (20_000, 0.015)]:
+    for rows, error in [(300, 0.1), (20_000, 0.025), (200_000, 0.012)]:
         estimate = plain.update(law.rvs((rows, 3), random_state=0)).estimate()
         assert estimate.marginal("y").cdf(law.ppf(levels)) == pytest.approx(levels, abs=error)
+
+
+def test_the_joint_density_of_a_large_odd_group_has_no_holes(plain):
+    law = stats.gamma(4, scale=0.5)
+    hidden = law.rvs((200, 3), random_state=1)
+    estimate = plain.update(law.rvs((30_000, 3), random_state=2)).estimate()
+    assert estimate.logpdf(hidden).mean() > law.logpdf(hidden).sum(axis=1).mean() - 0.5
 
 
 def test_a_million_counted_rows_are_taken_at_their_word(plain):
     rows = np.array([[-1.0, 0, 2], [0, 1, -1], [2, -2, 0]])
     weights = np.array([0.5, 0.3, 0.2])
     estimate = plain.update(rows, counts=weights * 1e6).estimate()
-    assert estimate.marginal(0).cdf([-0.5, 1, 2.5]) == pytest.approx([0.5, 0.8, 1], abs=1e-3)
+    assert estimate.marginal(0).cdf([-0.5, 1, 2.5]) == pytest.approx([0.5, 0.8, 1], abs=3e-3)
     truth = np.cov(rows.T, aweights=weights, ddof=0)
     assert estimate.covariance() == pytest.approx(truth, abs=0.01)
 

@@ -16,7 +16,7 @@ from sparseprior.inference.vectors.frames import Frames, root
 from sparseprior.inference.vectors.scores import Scores, totals
 
 _ATOM_ROWS = 200.0  # how many of a group's rows an atom's weights are worth
-_BANDWIDTH = 1.3  # times rows ** (-1/3), the rate that suits a cdf
+_BANDWIDTH = 0.85  # times rows ** (-1/5)
 _HALVINGS = 5  # the bootstrap weighs 2 ** this many random parts of a group's rows
 
 
@@ -119,27 +119,35 @@ class OwnRows:
         rows = parts.rows[pieces]
         concentration = rows / np.maximum(rows.mean(axis=1, keepdims=True), 1)
         # Rows that were drawn in differ less, so their weights must differ more.
-        concentration *= np.maximum(1 - self.bandwidth**2, 0.5)
+        concentration *= np.maximum(1 - self._bandwidth**2, 0.5)
         shares = _dirichlet(np.repeat(concentration, size, axis=0), rng)
         kernels = self._kernels(parts, np.tile(np.arange(groups), count))
         return Mixtures(kernels, np.repeat(pieces, size, axis=0), shares)
 
+    @property
+    def smooth_share(self) -> Array:
+        """(groups,): the part of this expert's share that is left to the shared shape.
+
+        Kernels that suit one column leave holes in many, and a few rows make a poor bootstrap.
+        """
+        return np.asarray(np.maximum(self.scores.tally.rows, 1) ** (-1 / 3))
+
     @cached_property
-    def bandwidth(self) -> Array:
+    def _bandwidth(self) -> Array:
         """(groups, 1), as a share of the frame's standard deviations."""
         rows = np.maximum(self.scores.tally.rows, 1)
-        usual = np.minimum(_BANDWIDTH * rows ** (-1 / 3), 1)
+        usual = _BANDWIDTH * rows ** (-1 / 5)
         return np.asarray(usual / np.sqrt(1 + 20 * self.misfit / rows))[:, None]
 
     @cached_property
     def _centres(self) -> Tally:
         tally = self.scores.tally
-        pull = np.sqrt(1 - self.bandwidth**2)[tally.group]
+        pull = np.sqrt(1 - self._bandwidth**2)[tally.group]
         centres = self.frames.mean[tally.group] + pull * self.scores.residuals
         return Tally(tally.offsets, centres, tally.counts, tally.depth)
 
     def _kernels(self, centres: Tally, group: Array) -> Gaussians:
-        stretch, roots = self.bandwidth * self.frames.stretch(self.basis), root(self.frames.core)
+        stretch, roots = self._bandwidth * self.frames.stretch(self.basis), root(self.frames.core)
         weights = centres.counts / centres.rows[centres.group]
         return Gaussians(
             self.basis, stretch[group], roots[group], centres.offsets, centres.values, weights

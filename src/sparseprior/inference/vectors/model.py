@@ -22,7 +22,8 @@ from sparseprior.inference.vectors.frames import Beliefs, FramePrior, Frames, ro
 from sparseprior.inference.vectors.misfit import misfit
 from sparseprior.inference.vectors.scores import Columns, Scores
 
-_ROWS_THAT_SUFFICE = 2_000  # past this, a group's own rows take over whatever the fit
+_JUDGING_ROWS = 150  # more rows than this make a slight misfit certain, but no worse
+_ROWS_THAT_SUFFICE = 10_000  # past this, a group's own rows take over whatever the fit
 _NUMBERS_PER_BLOCK = 2**15
 
 
@@ -56,7 +57,8 @@ class Experts:
         misfits = misfit(shared, scores, frames)
         own = OwnRows(scores, frames, basis, misfits[:, 0])
         of_own = np.where(rows > 0, np.log1p((rows / _ROWS_THAT_SUFFICE) ** 2), -np.inf)
-        log_evidence = np.column_stack([-misfits / 2, of_own])
+        against = misfits / 2 / np.maximum(rows / _JUDGING_ROWS, 1)[:, None]
+        log_evidence = np.column_stack([-against, of_own])
         return Opinions([*shared, own.mean()], log_evidence, beliefs, counts, own)
 
 
@@ -124,9 +126,6 @@ class VectorModel(Model):
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Vectors:
         """Each draw is one expert's, so the draws also show where the experts disagree."""
         opinions, shares, recording = self._consult(tally)
-        # Wide kernels are mostly the frame, whose doubts a bootstrap cannot show.
-        handed_over = shares[:, 2:] * opinions.own.bandwidth**2
-        shares = shares + handed_over * [1, 0, -1]
         expert = rng.permuted(pick(shares, size, rng), axis=1).ravel()
         shaped = expert == 0
         # One frame is drawn even if none is needed, for the other members to point at.
@@ -158,9 +157,11 @@ class VectorModel(Model):
     def _consult(self, tally: Tally) -> tuple[Opinions, Array, Recording]:
         tally = self.admit(tally)
         opinions = self.experts.consult(self.columns.scored(tally))
+        shares = self.gate(tally.rows, opinions.log_evidence)
+        shares += np.outer(shares[:, 2] * opinions.own.smooth_share, [1, 0, -1])
         return (
             opinions,
-            self.gate(tally.rows, opinions.log_evidence),
+            shares,
             self.columns.recordings(tally),
         )
 

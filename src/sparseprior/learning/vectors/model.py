@@ -115,6 +115,7 @@ def _record(fold: _Fold, firmness: Firmness, rng: np.random.Generator) -> stacki
         variance = inside @ covariances @ inside + frames.variances @ (view - basis @ inside) ** 2
         cuts = frames.mean @ view + np.sqrt(variance) * _CUTS
         cdfs = np.stack([answer.along(view).cdf(cuts).T for answer in opinions.answers], axis=2)
+        cdfs[:, :, 2] += opinions.own.smooth_share[:, None] * (cdfs[:, :, 0] - cdfs[:, :, 2])
         chances.append(np.diff(cdfs, axis=1, prepend=0, append=1).clip(min=0))
         cell = (points @ view > cuts[:, hidden.group]).sum(axis=0)
         weights.append(totals(hidden, np.eye(len(_CUTS) + 1)[cell]) / _VIEWS)
