@@ -53,6 +53,11 @@ def test_equal_groups_are_said_not_to_differ():
     )
 
 
+def test_a_few_equal_groups_of_counts_do_not_differ():
+    values = np.random.default_rng(0).poisson(2, 1200)
+    assert not sp.backtest(values, np.arange(1200) % 40, rng=0).groups_differ
+
+
 def test_groups_with_nothing_in_common_gain_nothing():
     rng, groups = np.random.default_rng(0), np.arange(6).repeat(600)
     values = 50.0 * groups**3 + np.exp(rng.normal(size=3600) * (groups % 3 + 0.3)) * (-1) ** groups
@@ -83,21 +88,22 @@ def test_small_groups_of_vectors_show_half_their_rows():
 
 
 def test_no_prior_sees_a_group_that_it_scores(monkeypatch):
-    seen, checked, fit, score = {}, [], run.fit_prior, run._ours_and_pool
+    seen, checked, fit, score = {}, [], run.fit_prior, run._ours_and_pools
 
     def fitting(rows, **options):
         prior = fit(rows, **options)
         seen[prior] = rows.tally.values
         return prior
 
-    def scoring(judges, prior, shown, exam):
-        assert not np.isin(exam.whole.values, seen[prior]).any()
+    def scoring(judges, learned, shown, exam):
+        assert not np.isin(exam.whole.values, seen[learned.prior]).any()
+        assert not np.isin(exam.whole.values, learned.pool.values).any()
         assert (shown.plus(exam.hidden).counts == 1).all()
         checked.extend(exam.whole.values)
-        return score(judges, prior, shown, exam)
+        return score(judges, learned, shown, exam)
 
     monkeypatch.setattr(run, "fit_prior", fitting)
-    monkeypatch.setattr(run, "_ours_and_pool", scoring)
+    monkeypatch.setattr(run, "_ours_and_pools", scoring)
     values, groups = normal_groups(3, 2, between=1)
     assert sp.backtest(values, groups, rng=0).rows == 1
     assert set(checked) == set(values)
@@ -142,7 +148,7 @@ def test_frequencies_get_the_best_additive_smoothing():
     shown, hidden = one_group([0, 0, 0, 1]), one_group([0, 0, 0, 1, 1, 2])
     marks = OfCategories(np.array(list("abc"))).marks_alone(shown, Exam(hidden, hidden))
     added = np.geomspace(0.01, 100, 999)[:, None]
-    scores = np.log(([3, 1, 0] + added) / (4 + 3 * added)) @ [3, 2, 1] / 6
+    scores = np.log(np.add([3, 1, 0], added) / (4 + 3 * added)) @ [3, 2, 1] / 6
     assert marks[0, 0] == pytest.approx(scores.max(), abs=1e-4)
 
 

@@ -70,6 +70,13 @@ def test_the_band_of_a_dirichlet_is_its_beta_interval():
     assert (low, high) == pytest.approx(stats.beta(4, 9).interval(0.9), abs=0.04)
 
 
+def test_the_band_of_learned_categories_is_their_interval(posteriors):
+    posterior = posteriors["categories"]["g15"]
+    band = np.array(drawn(posterior).collections[0].get_segments())[:, :, 1]
+    expected = posterior.pmf_interval(posterior.estimate().categories)
+    np.testing.assert_allclose(band.T, expected, atol=0.05)
+
+
 def test_each_group_may_have_bins_of_its_own(posteriors):
     posterior = posteriors["vectors"]
     laws, middle = posterior.estimate().batch, posterior.estimate().marginal(1).median()

@@ -21,9 +21,10 @@ from sparseprior.inference.prior import Prior
 from sparseprior.learning.backtest.result import Backtest
 from sparseprior.report import curves
 from sparseprior.report.curves import literal
-from sparseprior.report.views import Bars, Bins, View, bands, has_categories, names_of
+from sparseprior.report.views import Bars, Bins, View, bands, has_labels, names_of
 
-_BINS, _DRAWS, _POINTS = 48, 400, 600
+_BINS, _DRAWS = 48, 400
+_NUMBERS_DRAWN, _GRID = 60_000, 80  # for contours
 _MOST_IN_A_LEGEND = 12
 
 
@@ -52,9 +53,9 @@ def _estimate(
     laws = estimate.map(lambda batch, _: batch.take(np.arange(min(most, len(batch)))))[0]
     names = getattr(laws, "names", ())
     if laws.event_shape > (1,) and column is None:
-        _clouds(ax, laws, names, style)
+        _contours(ax, laws, names, style)
     else:
-        view = _view(ax, laws, column, bins, names)
+        view = _view(ax, laws, column, bins, names, has_labels(laws))
         for masses in view.masses(laws).T:
             _outline(ax, view, masses, style)
     _say_if_cut(ax, len(laws), size)
@@ -75,12 +76,12 @@ def _posterior(
     tally = posterior.counted.tally.take(slice(whole("most", most, 1)))
     laws = model.mean(tally)
     if laws.event_shape > (1,) and column is None:
-        handles = _clouds(ax, laws, names, style)
-        for index, cloud in enumerate(handles):
+        handles = _contours(ax, laws, names, style)
+        for index, centre in enumerate(handles):
             rows = tally.take(slice(index, index + 1)).values[:, :2]
-            ax.plot(*rows.T, "o", color=cloud.get_color(), markeredgecolor="white", zorder=3)
+            ax.plot(*rows.T, ".", color=centre.get_color(), alpha=0.5, markeredgewidth=0)
     else:
-        view = _view(ax, laws, column, bins, names)
+        view = _view(ax, laws, column, bins, names, model.kind == "categorical")
         masses, band = view.masses(laws), bands(model, tally, [view], level, _DRAWS)[0]
         handles = [_outline(ax, view, each, style) for each in masses.T]
         for index, line in enumerate(handles):
@@ -107,9 +108,9 @@ def _prior(
     centres, weights = prior.model.centres(max(size, 200), generator)
     laws = centres.take(generator.choice(len(centres), size, p=weights))
     if laws.event_shape > (1,) and column is None:
-        _clouds(ax, laws, prior.value_names, {"markersize": 2, **style})
+        _contours(ax, laws, prior.value_names, {"color": "C0", **style}, shares=(0.5,))
         return
-    view = _view(ax, laws, column, bins, prior.value_names)
+    view = _view(ax, laws, column, bins, prior.value_names, prior.kind == "categorical")
     for masses in view.masses(laws).T:
         _outline(ax, view, masses, {"color": "C0", "alpha": 0.35, "linewidth": 0.8})
     mean = view.masses(prior.estimate().batch)[:, 0]
@@ -117,12 +118,14 @@ def _prior(
     ax.legend(frameon=False)
 
 
-def _view(ax: Axes, laws: Batch, column: Column, bins: int, names: tuple[str, ...]) -> View:
+def _view(
+    ax: Axes, laws: Batch, column: Column, bins: int, names: tuple[str, ...], labelled: bool
+) -> View:
     """Choose what to show, and label the axes for it."""
     column = 0 if column is None and laws.event_shape else column
     name = column if isinstance(column, str) else _name(names, column)
     view: View
-    if column is None and has_categories(laws):
+    if column is None and labelled:
         view = Bars.commonest(laws)
         texts = list(map(literal, view.names))
         ax.set_xticks(range(len(texts)), texts, rotation=90 * (len("".join(texts)) > 40))
@@ -161,7 +164,7 @@ def _band(ax: Axes, view: View, band: Array, colour: Any) -> None:
 
 
 def _rows(ax: Axes, view: View, rows: Tally, names: tuple[str, ...], colour: Any) -> None:
-    """The share of the rows in each category, or a tick at each value."""
+    """The share of the rows in each category, or a tick at each value that is not far out."""
     if not len(rows.values):
         return
     if isinstance(view, Bars):
@@ -172,16 +175,39 @@ def _rows(ax: Axes, view: View, rows: Tally, names: tuple[str, ...], colour: Any
         return
     column = names.index(view.column) if isinstance(view.column, str) else view.column
     values = rows.values if column is None else rows.values[:, column]
+    low, high = view.edges[[0, -1], 0]
+    values = values[(1.5 * low - high / 2 < values) & (values < 1.5 * high - low / 2)]
     foot = np.full(len(values), 0.02)
     ax.plot(values, foot, "|", color=colour, markersize=10, transform=ax.get_xaxis_transform())
 
 
-def _clouds(ax: Axes, laws: Batch, names: tuple[str, ...], style: dict[str, Any]) -> list[Any]:
-    """Draws of each member, in the first two columns."""
-    points = laws.sample(_POINTS, np.random.default_rng(0))[:, :, :2]
+def _contours(
+    ax: Axes,
+    laws: Batch,
+    names: tuple[str, ...],
+    style: dict[str, Any],
+    shares: tuple[float, ...] = (0.9, 0.5),
+) -> list[Any]:
+    """In the first two columns, each member's median and the regions that hold these shares."""
+    from scipy.ndimage import gaussian_filter
+
     ax.set(xlabel=literal(_name(names, 0)), ylabel=literal(_name(names, 1)))
-    look: dict[str, Any] = {"alpha": 0.3, "markeredgewidth": 0}
-    return list(ax.plot(points[:, :, 0], points[:, :, 1], ".", **look | style))
+    centres, size = [], max(_NUMBERS_DRAWN // max(laws.event_shape), 2_000)
+    tail = (1 - max(shares)) / 5
+    for points in laws.sample(size, np.random.default_rng(0))[:, :, :2].swapaxes(0, 1):
+        low, middle, high = np.quantile(points, [tail, 0.5, 1 - tail], axis=0)
+        margin = np.where(high > low, (high - low) / 3, 0.5)
+        counts, edges = np.histogramdd(
+            points, _GRID, list(zip(low - margin, high + margin, strict=True))
+        )
+        density = gaussian_filter(counts, 1.8)
+        descending = np.sort(density, axis=None)[::-1]
+        levels = np.interp(shares, descending.cumsum() / size, descending)
+        centres += ax.plot(*middle, "+", **style)
+        x, y = ((each[1:] + each[:-1]) / 2 for each in edges)
+        colour = [centres[-1].get_color()]
+        ax.contour(x, y, density.T, np.unique(levels), colors=colour, linewidths=1, alpha=0.7)
+    return centres
 
 
 def _name(names: tuple[str, ...], column: int | None) -> str:

@@ -83,12 +83,12 @@ class Backtest(Plottable):
     @property
     def verdict(self) -> str:
         alone, sentences = self.gain_over_alone[self.rows], []
-        if not self.pooling_helps:
+        if alone.value <= max(alone.standard_error, _NEGLIGIBLE):
             worse = _is_clear(Score(-alone.value, alone.standard_error))
-            how = "better" if worse else "as well, within the noise"
-            sentences.append(
-                f"Pooling does not help here: by {self.measure}, groups alone do {how}."
-            )
+            how = f"by {self.measure}, groups alone do {'better' if worse else 'as well'}"
+            sentences.append(f"Pooling does not help here: {how}.")
+        elif not self.pooling_helps:
+            sentences.append("Pooling may help here, but the gain is within the noise.")
         elif round(self.worth) > self.rows:
             verb = "row here is" if self.rows == 1 else "rows here are"
             least = "at least " if self.worth_is_lower_bound else ""

@@ -1,6 +1,7 @@
 """Holding out groups from the prior, and rows from the groups."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _ENOUGH_GROUPS, _MOST_IN_A_FOLD = 200, 600
 _MOST_REPEATS = 8  # few groups are each split several times
 _MOST_HIDDEN = 40
 _MOST_ALONE = 640
+_MOST_POOLED = 20_000
+
+
+class Learned(NamedTuple):
+    """What comes from the groups outside a fold."""
+
+    prior: Prior
+    pool: Tally
 
 
 def run_backtest(
@@ -42,31 +51,32 @@ def run_backtest(
     folds = _folds(np.flatnonzero(tally.rows > rows), generator)
     tick = ticker("Backtesting", len(folds) + 1)
 
-    def learn_without(fold: Array) -> Prior:
-        others = replace(table, tally=tally.take(np.delete(np.arange(len(tally)), fold)))
-        prior = fit_prior(others, kind=kind, support=support, step=step, rng=generator)
+    def learn_without(fold: Array) -> Learned:
+        others = tally.take(np.delete(np.arange(len(tally)), fold))
+        training = replace(table, tally=others)
+        prior = fit_prior(training, kind=kind, support=support, step=step, rng=generator)
         tick()
-        return prior
+        return Learned(prior, _as_one_group(others, generator))
 
-    priors = [learn_without(fold) for fold in folds]
+    learned = [learn_without(fold) for fold in folds]
     scored = np.concatenate(folds)
     repeats = int(np.clip(_MOST_IN_A_FOLD // len(scored), 1, _MOST_REPEATS))
     groups = tally.take(scored.repeat(repeats))
     to_hide = np.minimum(groups.rows // 4, groups.rows - rows).clip(1, _MOST_HIDDEN)
     hidden, rest = groups.split(to_hide.astype(np.int64), generator)
     exam, shown = Exam(groups, hidden), rest.split(rows, generator)[0]
-    judges = _judges(tally, priors[0], 1.0 if kind == "count" and step is None else step, support)
+    step = 1.0 if kind == "count" and step is None else step
+    judges = _judges(tally, learned[0].prior, step, support)
 
-    fold_of = np.arange(len(folds)).repeat([repeats * len(fold) for fold in folds])
-    ours, pool = np.concatenate(
-        [
-            _ours_and_pool(judges, prior, shown.take(own), exam.take(own))
-            for index, prior in enumerate(priors)
-            for own in [np.flatnonzero(fold_of == index)]
-        ],
-        axis=2,
+    by_fold = np.split(
+        np.arange(len(groups)), repeats * np.cumsum([*map(len, folds[:-1])], dtype=int)
     )
-    alone = _alone(judges, shown, exam)
+    marks = [
+        _ours_and_pools(judges, fold, shown.take(own), exam.take(own))
+        for fold, own in zip(learned, by_fold, strict=True)
+    ]
+    ours, *pools = np.concatenate(marks, axis=2)
+    pool, alone = max(pools, key=lambda each: each[0].mean()), _alone(judges, shown, exam)
 
     def score(marks: Array) -> Score:
         return Score.of(marks.reshape(-1, repeats).mean(axis=1))
@@ -125,13 +135,20 @@ def _judges(tally: Tally, prior: Prior, step: float | None, support: Support | N
     return [OfNumbers.of(tally, None, step, ends)]
 
 
-def _ours_and_pool(judges: list[Judge], prior: Prior, shown: Tally, exam: Exam) -> Array:
-    """(2, metrics, groups)"""
+def _as_one_group(tally: Tally, rng: np.random.Generator) -> Tally:
+    """A sample of the rows, in which no group outweighs the rest."""
+    few = tally.split(_MOST_HIDDEN, rng)[0]
+    pooled = Tally.of(np.zeros_like(few.group), few.values, few.counts, 1, few.levels)
+    return pooled.split(_MOST_POOLED if few.values.ndim == 1 else _MOST_POOLED // 20, rng)[0]
+
+
+def _ours_and_pools(judges: list[Judge], learned: Learned, shown: Tally, exam: Exam) -> Array:
+    """(3, marks, groups). The pools are the estimates with no rows, and with the others' rows."""
+    prior = learned.prior
     prior.model.admit(exam.hidden)  # a hidden row, too, must obey the stated support and step
-    pool = prior.estimate()
-    ours = prior.condition(Rows(shown, np.arange(len(shown)))).estimate()
-    known = pool.categories if prior.kind == "categorical" else np.zeros(0)
-    laws = Distribution.of(ours.batch), pool
+    ours = Distribution.of(prior.condition(Rows(shown, np.arange(len(shown)))).estimate().batch)
+    laws = ours, prior.estimate(), prior.condition(Rows(learned.pool, None)).estimate()
+    known = laws[1].categories if prior.kind == "categorical" else np.zeros(0)
     marks = [[judge.marks(law, exam, known) for judge in judges] for law in laws]
     return np.asarray(np.mean(marks, axis=1))
 
