@@ -13,9 +13,8 @@ from sparseprior.core.types import Array
 
 # Smaller weights make denormal numbers, which slow a float32 product a hundredfold.
 _NEGLIGIBLE = -35.0
-import os
 
-_MOST_ROWS = float(os.environ.get("TEMP", 300))
+_MOST_ROWS = 250.0
 
 
 class CellCounts(NamedTuple):

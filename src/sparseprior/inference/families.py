@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from sparseprior.inference.atoms import Atoms, normalise, pick, tempering
 from sparseprior.inference.cells import Cells, Recording, at_half_steps
 from sparseprior.inference.location_scale import LocationScale
 
-POW = float(os.environ.get("POW", 0))
 _NEGLIGIBLE_SHARE = 1e-4
 # Stacked shares stand unless a family trails the best by this many nats, and so many more a row.
 _SLACK, _SLACK_PER_ROW = 3.0, 0.4
@@ -79,7 +77,7 @@ class Beliefs(NamedTuple):
     def collisions(self, shares: Array) -> Array:
         """The chance that two draws are the same atom: near 1 where the atoms have run out."""
         squares = [np.einsum("ga,ga->g", one.weights, one.weights) for one in self.families]
-        chance: Array = (shares * np.transpose(squares)).sum(axis=1)
+        chance: Array = (shares**2 * np.transpose(squares)).sum(axis=1)
         return chance
 
 
@@ -126,7 +124,7 @@ class Families:
             len(self.shared),
             recording,
             evidence,
-            np.minimum(evidence - bar[:, None], 0) + POW * (evidence - bar[:, None]),
+            np.minimum(evidence - bar[:, None], 0),
         )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
-from sparseprior.inference.atoms import Atoms
+from sparseprior.inference.atoms import Atoms, pick, tempering
 from sparseprior.inference.families import Beliefs, Families
 from sparseprior.inference.lattice import compact
 from sparseprior.inference.model import Model
-from sparseprior.inference.own_rows import CLUSTERS, OwnRows
+from sparseprior.inference.own_rows import CLUSTERS, CONCENTRATIONS, OwnRows
 from sparseprior.inference.schedule import Gate, Schedule
 from sparseprior.inference.surface import Surface
 
@@ -38,22 +38,28 @@ class Fitted(NamedTuple):
     def mean(self) -> Histogram:
         return self.own.pulled(self.pulls)
 
-    def centre_cdfs(self, cuts: Array, size: int, rng: np.random.Generator) -> Array:
-        """(cuts, groups, size): the cdfs of drawn atoms, each pulled by the group's rows."""
-        kept = 1 - self.pulls.sum(axis=1)
-        from_rows = self.mean().cdf(cuts) - kept * self.own.centre.cdf(cuts)
-        atoms = self.beliefs.draw_cdfs(self.shares, cuts, size, rng)
-        cdfs: Array = from_rows[:, :, None] + kept[:, None] * atoms
+    def centre_cdfs(self, cuts: Array, reach: Array, size: int, rng: np.random.Generator) -> Array:
+        """(cuts, groups, size): the cdfs of drawn atoms, each pulled by the group's rows.
+
+        They go only the share `reach` of the way from the estimate to the atom.
+        """
+        cdfs = self.beliefs.draw_cdfs(self.shares, cuts, size, rng)
+        cdfs -= self.own.centre.cdf(cuts)[:, :, None]
+        # Tempering spread the atoms' weights to steady the mean; that spread is not uncertainty.
+        reach = reach * np.sqrt(tempering(self.own.tally.rows))
+        cdfs *= (reach * (1 - self.pulls.sum(axis=1)))[:, None]
+        cdfs += self.mean().cdf(cuts)[:, :, None]
         return cdfs
 
     def looseness(self, doubt: Array) -> Array:
         """The variance of a cdf around its centre, over F(1 - F).
 
         It is a share of what the rows would have alone: the share that they pull, and of the rest,
-        the `doubt` measured on held-out groups and the chance that the atoms have run out.
+        the `doubt` measured on held-out groups; or more, where the rows pull hard or one atom has
+        taken the weight.
         """
         pull = self.pulls.sum(axis=1)
-        rest = np.minimum(doubt + self.beliefs.collisions(self.shares), 1)
+        rest = np.maximum(doubt, np.maximum(pull, self.beliefs.collisions(self.shares) ** 1.5))
         looseness: Array = (pull + (1 - pull) * rest) / np.maximum(self.own.tally.rows + 1, 2)
         return looseness
 
@@ -63,13 +69,17 @@ class NumericModel(Model):
     families: Families
     family_gate: Gate
     cluster_gate: Gate
-    log_doubt: Schedule
+    calibration: Schedule  # the logs of the doubt and of the reach
     surface: Surface | None  # the prior without its blur; None where location and scale say more
     whole: bool = False
 
     def __post_init__(self) -> None:
-        widths = self.family_gate.experts, self.cluster_gate.experts, self.log_doubt.values.shape[1]
-        if widths != (len(self.families), CLUSTERS, 1):
+        widths = (
+            self.family_gate.experts,
+            self.cluster_gate.experts,
+            self.calibration.values.shape[1],
+        )
+        if widths != (len(self.families), CLUSTERS, 2):
             raise ValueError("The shares do not fit the families.")
         cells = len(self.families.cells)
         if not (len(self.surface.base) == cells if self.surface else self.families.travelling):
@@ -92,7 +102,7 @@ class NumericModel(Model):
 
     @property
     def checked_rows(self) -> float:
-        return float(self.log_doubt.sizes[-1])
+        return float(self.calibration.sizes[-1])
 
     def describe(self) -> str:
         step = self.families.cells.scale.step
@@ -107,8 +117,10 @@ class NumericModel(Model):
 
     def draw_cdfs(self, tally: Tally, cuts: Array, size: int, rng: np.random.Generator) -> Array:
         fitted = self._fitted(tally)
-        masses = np.diff(fitted.centre_cdfs(cuts, size, rng), axis=0, prepend=0, append=1)
-        running = _scattered(masses, self._concentration(fitted)[:, None], rng).cumsum(axis=0)
+        masses = np.diff(
+            fitted.centre_cdfs(cuts, self._reach(fitted), size, rng), axis=0, prepend=0, append=1
+        )
+        running = _scattered(masses, self._concentration(fitted, size, rng), rng).cumsum(axis=0)
         cdfs: Array = running[:-1] / running[-1]
         return cdfs
 
@@ -123,12 +135,12 @@ class NumericModel(Model):
         A Dirichlet process is all spikes when seen finely; this is it, seen at a chosen coarseness.
         """
         fitted = self._fitted(tally)
-        knots, masses = _on_own_knots(fitted, size, rng)
+        knots, masses = _on_own_knots(fitted, self._reach(fitted), size, rng)
         place = np.floor((masses.cumsum(axis=1) - masses / 2) * bins)
         fresh = np.diff(place, axis=1, prepend=-1).ravel() != 0
         starts, member = np.flatnonzero(fresh), np.flatnonzero(fresh) // masses.shape[1]
         totals = np.add.reduceat(masses.ravel(), starts)
-        factors = _scattered(totals, self._concentration(fitted)[member // size], rng)
+        factors = _scattered(totals, self._concentration(fitted, size, rng).ravel()[member], rng)
         factors /= np.maximum(totals, 1e-300)
         return _recorded(fitted, knots, masses * factors[fresh.cumsum() - 1].reshape(masses.shape))
 
@@ -136,7 +148,9 @@ class NumericModel(Model):
         self, tally: Tally, size: int, rng: np.random.Generator
     ) -> tuple[Histogram, Array]:
         fitted = self._fitted(tally)
-        return _recorded(fitted, *_on_own_knots(fitted, size, rng)), np.full(size, 1 / size)
+        return _recorded(fitted, *_on_own_knots(fitted, self._reach(fitted), size, rng)), np.full(
+            size, 1 / size
+        )
 
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Histogram, Array]:
         cells, weights = self.families.cells, np.full(size, 1 / size)
@@ -168,9 +182,18 @@ class NumericModel(Model):
     def _fitted(self, tally: Tally) -> Fitted:
         return Fitted.of(tally, self.families.condition(tally), self.family_gate, self.cluster_gate)
 
-    def _concentration(self, fitted: Fitted) -> Array:
-        doubt = np.exp(self.log_doubt(fitted.own.tally.rows)[:, 0])
-        concentration: Array = 1 / fitted.looseness(doubt) - 1
+    def _reach(self, fitted: Fitted) -> Array:
+        return np.exp(self.calibration(fitted.own.tally.rows)[:, 1])
+
+    def _concentration(self, fitted: Fitted, size: int, rng: np.random.Generator) -> Array:
+        """(groups, size): how tightly each draw keeps to its centre."""
+        rows = fitted.own.tally.rows
+        looseness = fitted.looseness(np.exp(self.calibration(rows)[:, 0]))[:, None].repeat(size, 1)
+        # With no rows to choose a cluster, one is drawn, by the shares that the largest groups gave.
+        shares = np.exp(self.cluster_gate.log_shares.values[-1:])
+        clusters = rng.permutation(pick(shares, np.count_nonzero(rows == 0) * size, rng)[0])
+        looseness[rows == 0] += 1 / (2 + CONCENTRATIONS[clusters].reshape(-1, size))
+        concentration: Array = np.maximum(1 / looseness - 1, 0.5)
         return concentration
 
 
@@ -179,7 +202,9 @@ def _scattered(masses: Array, concentration: Array, rng: np.random.Generator) ->
     return rng.standard_gamma(masses.clip(min=0) * concentration) + 1e-200 * masses.clip(min=0)
 
 
-def _on_own_knots(fitted: Fitted, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _on_own_knots(
+    fitted: Fitted, reach: Array, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Drawn centres as (groups * size) rows of knots and of masses; short rows repeat their end."""
     offsets, knots, _ = fitted.own.centre.ragged
     index = offsets[:-1] + np.arange(np.diff(offsets).max())[:, None]
@@ -188,7 +213,7 @@ def _on_own_knots(fitted: Fitted, size: int, rng: np.random.Generator) -> tuple[
     before_a_point = (index < last) & (knots[np.minimum(index + 1, last)] == cuts)
     before_a_point &= fitted.beliefs.recording.steps == 0
     cdfs = fitted.centre_cdfs(
-        np.where(before_a_point, np.nextafter(cuts, -np.inf), cuts), size, rng
+        np.where(before_a_point, np.nextafter(cuts, -np.inf), cuts), reach, size, rng
     )
     cdfs[0], cdfs[index >= last] = 0.0, 1.0
     masses = np.diff(cdfs, axis=0).clip(min=0).reshape(len(cuts) - 1, -1).T

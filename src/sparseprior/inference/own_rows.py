@@ -23,10 +23,14 @@ from sparseprior.inference.cells import Recording
 SMOOTH = np.array([3.0, 12.0, 48.0, 200.0])
 RAW = np.array([0.5, 5.0, 30.0, 200.0, 1200.0])
 CLUSTERS = 1 + len(SMOOTH) + len(RAW)  # the first is the centre alone
-SPANS = 8  # a bend is linear over this many equal spans of the centre's cdf
+SPANS = 16  # a bend is linear over this many equal spans of the centre's cdf
 NODE_SHARES = np.concatenate([[0.5], np.ones(SPANS - 1), [0.5]]) / SPANS
 
-_CONCENTRATIONS = np.concatenate([[np.inf], SMOOTH, RAW])
+# Ties are often mere heaping, which says little about broad shape, so their evidence is discounted.
+_RAW_POWER = 0.4
+# A row split between two nodes makes their counts steadier than whole rows would, by this factor.
+_SHARED_ROW = 1.5
+CONCENTRATIONS = np.concatenate([[np.inf], SMOOTH, RAW])
 _IS_SMOOTH_OR_RAW = np.repeat([[0.0, 0.0], [1, 0], [0, 1]], [1, len(SMOOTH), len(RAW)], axis=0)
 
 
@@ -71,7 +75,7 @@ class OwnRows(NamedTuple):
 
 def cluster_pulls(rows: Array) -> Array:
     """(groups, CLUSTERS, 2): the shares that each cluster gives to the smooth and the raw rows."""
-    pulls: Array = (rows[:, None] / (rows[:, None] + _CONCENTRATIONS))[
+    pulls: Array = (rows[:, None] / (rows[:, None] + CONCENTRATIONS))[
         :, :, None
     ] * _IS_SMOOTH_OR_RAW
     return pulls
@@ -169,10 +173,14 @@ def _weigh(
                 bends[group, node] += (1 - right) * count / parts / total
                 bends[group, node + 1] += right * count / parts / total
         for k in range(1, CLUSTERS if total else 0):
-            evidence[group, k] -= _log_excess(_CONCENTRATIONS[k], total)
-            for node in range(SPANS + 1 if k <= len(SMOOTH) else 0):
-                weight = _CONCENTRATIONS[k] * NODE_SHARES[node]
-                evidence[group, k] += _log_excess(weight, bends[group, node] * total)
+            if k > len(SMOOTH):
+                evidence[group, k] -= _log_excess(CONCENTRATIONS[k], total)
+                evidence[group, k] *= _RAW_POWER
+                continue
+            evidence[group, k] = -_log_excess(_SHARED_ROW * CONCENTRATIONS[k], _SHARED_ROW * total)
+            for node in range(SPANS + 1):
+                weight, count = CONCENTRATIONS[k] * NODE_SHARES[node], bends[group, node] * total
+                evidence[group, k] += _log_excess(_SHARED_ROW * weight, _SHARED_ROW * count)
 
 
 @kernel

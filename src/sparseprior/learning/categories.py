@@ -11,12 +11,12 @@ from sparseprior.distributions.ranked import Ranking
 from sparseprior.inference.categories import CategoricalModel, ranked
 from sparseprior.inference.cells import Cells, Scale
 from sparseprior.inference.schedule import softmax
-from sparseprior.learning.crossfit import Column, K, cross_fit
+from sparseprior.learning.crossfit import Column, cross_fit
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
 _SHARED_CELLS = 48
-_DIRECTIONS = K("CDIM", 16)
+_DIRECTIONS = 16
 _ROWS_OF_ONE_OPINION = 30
 _RATES = np.geomspace(0.05, 200, 60)
 
@@ -35,7 +35,7 @@ def _unseen_share(sample: Tally) -> float:
     """Good and Turing's estimate: the share of rows whose category no other group has."""
     codes = sample.values.astype(np.int64)
     alone = sample.counts[np.bincount(codes)[codes] == 1]
-    return float(min(K("UN", 1.0) * (alone.sum() + 0.5) / (sample.counts.sum() + 1), 0.5))
+    return float(min((alone.sum() + 0.5) / (sample.counts.sum() + 1), 0.5))
 
 
 def _cells(totals: Array) -> Cells:
@@ -81,14 +81,14 @@ def _directions(counts: Array, base: Array) -> Array:
     """
     rows = counts.sum(axis=1, keepdims=True)
     weight = np.minimum(rows, _ROWS_OF_ONE_OPINION)
-    lifted = np.log1p(weight * counts / rows / (weight * base + K("LIFT", 0.3)))
+    lifted = np.log1p(weight * counts / rows / (weight * base + 0.3))
     lifted -= lifted.mean(axis=0)
     scaled = lifted * np.sqrt(weight * base)
     scatter = scaled.T @ scaled
     if len(base) > _DIRECTIONS:
         np.fill_diagonal(scatter, 0)
     values, vectors = np.linalg.eigh(scatter)
-    kept = max(np.count_nonzero(values > K("EDGE", 1.0) * abs(values[0])), 1)
+    kept = max(np.count_nonzero(values > abs(values[0])), 1)
     directions = lifted.T @ (np.sqrt(weight) * scaled @ vectors[:, : -kept - 1 : -1])
     # Groups that are all alike give no direction, and the commonest category stands in.
     return directions if directions.std() > 1e-9 else np.eye(len(base), 1)

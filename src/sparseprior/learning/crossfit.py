@@ -1,6 +1,5 @@
 """The learner of one column: fit the families in each fold, stack them, and pool the folds."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,18 +19,16 @@ from sparseprior.inference.own_rows import OwnRows, cluster_pulls
 from sparseprior.inference.schedule import Gate, Schedule, softmax
 from sparseprior.inference.surface import Surface
 from sparseprior.learning import families, stacking
+from sparseprior.learning.calibration import calibrate
 from sparseprior.learning.curved import choose_surface, fit_surface
-from sparseprior.learning.doubt import fit_doubt
 from sparseprior.learning.stacking import Record
 from sparseprior.learning.tilts import TiltFit
 from sparseprior.learning.trials import Hidden
 
-K = lambda n, d: type(d)(os.environ.get(n, d))
-
 _MOST_FITTED = 1_000  # groups, for the plain tilts of a fold
 _ROWS_FOR_SURFACE = 50
-_EPISODES = K("EP", 150)  # of each size, in each fold
-_ALL_ATOMS = K("ALL", 2_048)
+_EPISODES = 150  # of each size, in each fold
+_ALL_ATOMS = 2_048
 _LEAST_SHARE = 0.03
 # Rows' worth of belief, before any evidence, in each family and in each cluster.
 _BELIEF = {
@@ -39,10 +36,10 @@ _BELIEF = {
     "exemplars": 1.0,
     "curved": 1.5,
     "clusters": 3.0,
-    "travelling": K("BT", 6.0),
+    "travelling": 6.0,
 }
 _BELIEF_IN_CLUSTERS = np.array([20.0, 0.1, 0.3, 0.6, 1.5, 0.03, 0.06, 0.15, 0.4, 1.0])
-_CLUSTER_POWER = K("CPOW", 0.4)
+_CLUSTER_POWER = 1.0
 _TRAVELS_BETTER = 0.1  # nats a row
 
 
@@ -98,7 +95,7 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     )
     tick()
     fitted = [(Fitted.of(t.shown, t.beliefs, family_gate, cluster_gate), t.hidden) for t in trials]
-    doubt = fit_doubt(fitted, tally.counts.sum(), rng)
+    calibration = calibrate(fitted, tally.counts.sum(), rng)
     shares = family_gate(record.sizes, record.log_evidence)
     shared, family_gate = _pooled(list(masses.values()), factors, shares, record.sizes, family_gate)
     tick()
@@ -107,7 +104,7 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
         Families(column.cells, shared, column.travelling),
         family_gate,
         cluster_gate,
-        doubt,
+        calibration,
         revealing,
     )
 

@@ -10,9 +10,8 @@ from sparseprior.inference.surface import Surface, monomials
 from sparseprior.learning.tilts import TiltFit
 
 _MOST_HIDDEN = 4
-import os
 
-_ROUNDS = int(os.environ.get("CR", 8))
+_ROUNDS = 8
 _SPREAD_BY_DEGREE = np.array([1.0, 1.0, 0.15, 0.03])
 _NODES_TO_SCORE = 1024
 
@@ -46,7 +45,7 @@ def fit_surface(plain: TiltFit, counts: Array, hidden: int, rng: np.random.Gener
     """EM over a fixed set of hidden points, starting from the leading directions of `plain`."""
     if not 0 < hidden <= _MOST_HIDDEN:
         return _flat(plain, _exponents(hidden, 1))
-    start = _flat(plain, _exponents(hidden, 3 if hidden < int(os.environ.get("FULL", 3)) else 2))
+    start = _flat(plain, _exponents(hidden, 3 if hidden < 4 else 2))
     terms = monomials(start.exponents, 96 * hidden, rng)
     pairs = (terms[:, :, None] * terms[:, None, :]).reshape(len(terms), -1)
     observed, rows = counts @ plain.basis, counts.sum(axis=1)

@@ -1,7 +1,5 @@
 """The families of atoms over shared cells, fitted to the training groups of one fold."""
 
-import os
-
 import numpy as np
 from scipy.special import gammaln
 
@@ -11,12 +9,11 @@ from sparseprior.inference.atoms import Atoms
 from sparseprior.inference.surface import Surface
 from sparseprior.learning.tilts import TiltFit
 
-K = lambda n, d: type(d)(os.environ.get(n, d))
-ATOMS = K("AT", 640)
+ATOMS = 640
 _BLURS = (0.1, 0.45)
 _BACKGROUND = 1e-3
-_CONCENTRATIONS = np.geomspace(2, K("XM", 8192), 13)[:, None]
-_ROWS_TO_STAND_ALONE = K("RS", 40)
+_CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]
+_ROWS_TO_STAND_ALONE = 40
 
 
 def near_groups(fit: TiltFit, rng: np.random.Generator) -> Atoms:
@@ -49,7 +46,7 @@ def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
     weights = _CONCENTRATIONS * centres[group, cell]
     evidence = (gammaln(weights + counts[group, cell]) - gammaln(weights)).sum(axis=1)
     evidence -= (gammaln(_CONCENTRATIONS + rows) - gammaln(_CONCENTRATIONS)).sum(axis=1)
-    concentration = _CONCENTRATIONS[evidence.argmax(), 0] * K("XA", 1.0)
+    concentration = _CONCENTRATIONS[evidence.argmax(), 0]
     clear = (rows >= _ROWS_TO_STAND_ALONE) | (rows >= concentration / 16)
     means = (counts + concentration * centres) / (rows[:, None] + concentration)
     return _as_atoms(means[clear], fit.base) if clear.any() else None
@@ -58,10 +55,7 @@ def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
 def joined(folds: list[Atoms], factors: list[Array], each: int) -> Atoms:
     """The first atoms of each fold, with that fold's cells rescaled by its factors."""
     masses = np.vstack(
-        [
-            atoms.masses[:each] * factor ** K("FR", 1.0)
-            for atoms, factor in zip(folds, factors, strict=True)
-        ]
+        [atoms.masses[:each] * factor for atoms, factor in zip(folds, factors, strict=True)]
     )
     weights = np.concatenate([atoms.weights[:each] for atoms in folds])
     return Atoms(

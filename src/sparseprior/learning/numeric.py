@@ -11,14 +11,14 @@ from sparseprior.data.tally import Tally
 from sparseprior.inference.cells import Scale
 from sparseprior.inference.numeric import NumericModel
 from sparseprior.learning.column import cut_cells, tame_range
-from sparseprior.learning.crossfit import Column, K, cross_fit
+from sparseprior.learning.crossfit import Column, cross_fit
 from sparseprior.learning.location_scale import fit_location_scale
 from sparseprior.learning.pool import pooled_masses
 from sparseprior.learning.rounding import find_step
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
 
-_DIRECTIONS = K("DIM", 16)
-_DETAIL = K("FINE", 0.06)
+_DIRECTIONS = 16
+_DETAIL = 0.06
 
 
 def learn_numeric(
@@ -62,7 +62,7 @@ def _fit_plain(base: Array, counts: Array) -> TiltFit:
         counts,
         base,
         basis := _smooth_basis(base),
-        np.arange(1.0, basis.shape[1] + 1) ** -K("DECAY", 2.0),
+        np.arange(1.0, basis.shape[1] + 1) ** -2.0,
     )
 
 
