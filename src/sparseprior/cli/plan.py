@@ -58,7 +58,7 @@ def plan(
         say(f"On average, the {curve.measure} goes from {now:.3g} to {after:.3g}.")
         output.write(table.sort("new_rows", descending=True, maintain_order=True))
         return
-    say(f"The {curve.measure} of a typical group:")
+    say(f"For a typical group, the {curve.measure} is")
     say(", ".join(f"{curve(rows):.3g} with {rows:,} rows" for rows in (0, 10, 100, 1000)) + ".")
     if tv or width:
         say(_in_words(inputs.prior.rows_needed(tv, width=width, **options), curve.checked_rows))
@@ -115,9 +115,9 @@ def _by_group(inputs: Inputs, needed: RowsNeeded) -> pl.DataFrame:
     )
     say(f"{there:,} of {len(needed.total):,} groups are there already.")
     if more:
-        say(
-            f"Others need {more:,.0f} more rows in all; for {guessed.sum():,} that is extrapolated."
-        )
+        say(f"Those within reach need {more:,.0f} more rows in all.")
+    if guessed.any():
+        say(f"For {guessed.sum():,} that is extrapolated.")
     if beyond:
         say(f"For {beyond:,} the target is out of reach.")
     table: pl.DataFrame = inputs.posterior.table(needed._asdict())

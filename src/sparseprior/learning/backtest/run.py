@@ -64,7 +64,7 @@ def run_backtest(
     groups = tally.take(scored.repeat(repeats))
     to_hide = np.minimum(groups.rows // 4, groups.rows - rows).clip(1, _MOST_HIDDEN)
     hidden, rest = groups.split(to_hide.astype(np.int64), generator)
-    exam, shown = Exam(groups, hidden), rest.split(rows, generator)[0]
+    exam, (shown, spare) = Exam(groups, hidden), rest.split(rows, generator)
     step = 1.0 if kind == "count" and step is None else step
     judges = _judges(tally, learned[0].prior, step, support)
 
@@ -84,8 +84,9 @@ def run_backtest(
     gains = {}
     for size in _sizes_alone(rest.rows[::repeats], rows):
         able = np.flatnonzero(rest.rows >= size)
-        more = rest.take(able).split(size, generator)[0]
-        rival = alone if size == rows else _alone(judges, more, exam.take(able))
+        own = shown.take(able).split(size, generator)[0]
+        own = own.plus(spare.take(able).split(max(size - rows, 0), generator)[0])
+        rival = alone if size == rows else _alone(judges, own, exam.take(able))
         gains[size] = score(ours[-1, able] - rival[-1])
         if size > rows and gains[size].value <= 0:
             break

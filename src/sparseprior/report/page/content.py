@@ -131,7 +131,7 @@ def _bins(laws: Batch, column: int | None) -> Bins:
 def _axis(view: View, name: str, masses: Array) -> Content:
     if isinstance(view, Bars):
         return {"name": name, "size": len(view.labels), "labels": view.names}
-    places = {"start": _short(view.start, 12), "width": _short(view.width, 6)}
+    places = {"start": _short(view.start, 12), "width": _short(view.width, 6), "step": view.step}
     rooted = not view.is_discrete and bool(np.median(masses.max(axis=0)) > _SPIKE)
     return {
         "name": name,

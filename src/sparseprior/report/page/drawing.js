@@ -101,8 +101,11 @@ function chartOfBins(axis, group, peak, height) {
     return new Chart(span, [0, peak], height + 14, { xTicks, yTicks, slanted });
   }
   const [start, width] = binsOf(axis, group);
-  const most = Math.min(number(start, width).length > 6 ? 4 : 7, axis.size - 0.01);
-  const xTicks = ticks(start, start + axis.size * width, most).map(([x, label]) => [(x - start) / width - 0.5, label]);
+  const roomy = number(start + axis.size * width, width).length <= 6;
+  const xTicks =
+    axis.discrete && axis.size <= (roomy ? 10 : 3)
+      ? range(axis.size).map((k) => [k, number(start + (k + 0.5) * width, width / 100)])
+      : ticks(start, start + axis.size * width, roomy ? 7 : 4).map(([x, label]) => [(x - start) / width - 0.5, label]);
   const xName = clipped(axis.name, 28) + (axis.rooted ? " (heights on a root scale)" : "");
   return new Chart(span, [0, peak], height, { xTicks, yTicks, xName, rooted: axis.rooted });
 }

@@ -41,7 +41,8 @@ function showScores(scores, setting) {
     coverage: "share inside the 90% range",
   };
   const line = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
-  const written = ([value, error]) => [value, error].map((x) => number(x, error / 10, true)).join(" ± ");
+  const written = ([value, error]) =>
+    [value, error].map((x) => number(x, Math.max(error / 10, Math.abs(value) / 1e5), true)).join(" ± ");
   find("#scores").hidden = false;
   find("#scores thead").append(line("th", ["method", ...Object.keys(scores.alone).map((key) => metrics[key])]));
   for (const [method, marks] of Object.entries(scores)) {
@@ -71,7 +72,7 @@ function showCurve({ rows, errors, checked }) {
 function contrast({ labels, low, high }) {
   if (labels) {
     const gaps = high.map((mass, k) => mass - low[k]);
-    return [Math.min, Math.max].map((pick) => `more ${clipped(labels[gaps.indexOf(pick(...gaps))], 24)}`);
+    return [Math.min, Math.max].map((pick) => `more “${clipped(labels[gaps.indexOf(pick(...gaps))], 24)}”`);
   }
   const [first, second] = [low, high].map((masses) => {
     const mean = (of) => masses.reduce((sum, mass, k) => sum + mass * of(k), 0) / masses.reduce((a, b) => a + b);

@@ -63,7 +63,7 @@ function pictureCell(picture) {
 const columns = [
   { name: "group", values: data.names, cell: (group) => html("button", { title: data.names[group] }, data.names[group]) },
   { name: "rows", values: data.rows, cell: (group) => count(data.rows[group]) },
-  ...data.figures.map((figure) => ({ ...figure, cell: figureCell(figure) })),
+  ...data.figures.map((figure) => ({ ...figure, cell: figureCell(figure), isFigure: true })),
   {
     name: "p-value",
     values: data.pValues,
@@ -114,7 +114,7 @@ function axisInWords(picture) {
   if (picture.labels) return `The bars, for the commonest categories, are ${picture.labels.map((label) => clipped(label, 16)).join(", ")}.`;
   if (picture.start.length > 1) return `Each picture of ${picture.name} spans its own group's range.`;
   const [start, width] = binsOf(picture, 0);
-  const [from, to] = (picture.discrete ? [0.5, picture.size - 0.5] : [0, picture.size]).map((k) => number(start + k * width, width));
+  const [from, to] = [start + picture.step / 2, start + picture.size * width - picture.step / 2].map((x) => number(x, width));
   return `Pictures of ${picture.name} run from ${from} to ${to}.`;
 }
 
@@ -122,6 +122,10 @@ function showTable() {
   for (const column of columns) {
     const style = column.picture ? `picture ${data.pictures.length === 1 ? "only" : ""}` : "";
     column.header = html("th", { class: style, title: column.name }, column.values ? html("button", {}, column.name) : column.name);
+    if (column.isFigure) {
+      const longest = Math.max(...everyGroup.slice(0, 50).map((group) => column.cell(group).length));
+      if (longest > 7) column.header.style.width = `${Math.min(longest, 20) + 4}ch`;
+    }
     if (column.values) column.header.onclick = () => sortBy(column);
     find("#groups thead tr").append(column.header);
   }
@@ -152,13 +156,17 @@ function showUnusual() {
 // The map.
 
 const canvas = find("canvas");
-const places = [0, 1].map((axis) => {
+const [across, up] = [0, 1].map((axis) => {
   const values = data.map[axis] ?? everyGroup.map(() => 0);
   const sorted = values.toSorted((a, b) => a - b);
   const strays = Math.floor(values.length / 1000);
   const [low, high] = [sorted[strays], sorted.at(-1 - strays)];
-  return values.map((value) => (high > low ? Math.min(Math.max((value - low) / (high - low), 0), 1) : 0.5));
+  return { values, middle: (low + high) / 2, span: high - low };
 });
+up.span = Math.max(up.span, across.span / 4); // a slight second direction must look slight
+const places = [across, up].map(({ values, middle, span }) =>
+  values.map((value) => Math.min(Math.max(0.5 + (value - middle) / (span || 1), 0), 1)),
+);
 
 function locator() {
   const { clientWidth, clientHeight } = canvas;
