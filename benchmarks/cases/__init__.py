@@ -1,0 +1,1 @@
+"""The cases of speed.py, by topic."""

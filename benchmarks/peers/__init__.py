@@ -1,0 +1,1 @@
+"""What a user of other libraries would write."""
