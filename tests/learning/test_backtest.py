@@ -113,6 +113,7 @@ def test_no_prior_sees_a_group_that_it_scores(monkeypatch):
     ("groups", "options", "message"),
     [
         ([0, 0, 1, 1], {}, "three groups"),
+        ([None] * 4, {}, "missing value or group"),
         ([0, 1, 2, 2], {}, "1 with several"),
         ([0, 0, 1, 1], {"rows": 0}, "rows must be"),
     ],

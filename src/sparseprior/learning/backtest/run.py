@@ -47,6 +47,8 @@ def run_backtest(
 ) -> Backtest:
     generator, asked = np.random.default_rng(rng), whole("rows", rows, 1)
     tally = table.tally.take(np.flatnonzero(table.tally.rows))
+    if table.left_out and not len(tally):
+        raise InputError(f"All {table.left_out:,} rows have a missing value or group.")
     rows = _affordable(tally.rows, asked)
     folds = _folds(np.flatnonzero(tally.rows > rows), generator)
     tick = ticker("Backtesting", len(folds) + 1)
