@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sparseprior.api.risk import sampler_risk as sampler_risk
     from sparseprior.core.errors import InputError as InputError
     from sparseprior.data.example import example_table as example_table
+    from sparseprior.data.rows import MissingRowsWarning as MissingRowsWarning
     from sparseprior.distributions.distribution import Distribution as Distribution
     from sparseprior.geometry.sparsity import sparsity_constant as sparsity_constant
     from sparseprior.inference.posterior import Posterior as Posterior
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 # Each public name and its module. They load on first use, so that `import sparseprior` is instant.
 _HOMES = {
+    "MissingRowsWarning": "data.rows",
     "geometry": "geometry",
     "sparse_dimension": "api.geometry",
     "sparsity_constant": "geometry.sparsity",

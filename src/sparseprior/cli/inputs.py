@@ -79,7 +79,7 @@ class Inputs:
         added = streaming.condition_on(self.prior, self.table.batches())
         if self._saved is not None:
             self._describe(added.counted, added.rows.sum())
-        return added if earlier is None else earlier.merge(added)
+        return added if earlier is None else earlier.condition(added.counted)
 
     @property
     def rows(self) -> Rows:

@@ -87,6 +87,8 @@ def _column(series: Any) -> Column:
         return np.asarray((series if dtype.is_float() else series.cast(nw.Float64)).to_numpy())
     if dtype.is_integer() and not series.null_count():
         return np.asarray(series.to_numpy())
+    if dtype in (nw.Duration, nw.Datetime) and getattr(dtype, "time_zone", None) is None:
+        return np.asarray(series.to_numpy())
     if dtype == nw.Object:
         return np.asarray(series.to_numpy(), dtype=object)
     if dtype.is_integer():

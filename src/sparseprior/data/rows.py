@@ -16,7 +16,7 @@ from sparseprior.data import frames, labels
 from sparseprior.data.frames import Coded, Column
 from sparseprior.data.tally import Tally
 
-_LARGEST = 1e150
+_SMALLEST, _LARGEST = 1e-100, 1e100  # so that ratios and squares stay finite
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
@@ -168,12 +168,13 @@ def _numbers(column: Column, where: str) -> Array:
         entries = [_number(entry, where) for entry in column.ravel().tolist()]
         column = np.array(entries, np.float64).reshape(column.shape)
     numbers = column.astype(np.float64, copy=False)
-    beyond = np.abs(numbers) > _LARGEST
+    sizes = np.abs(numbers)
+    beyond = sizes > _LARGEST
     if beyond.any():
         row, value = beyond.nonzero()[0][0], numbers[beyond][0]
         cause = "an infinite value" if np.isinf(value) else f"a value past {_LARGEST:g} in size"
         raise InputError(f"There is {cause} in {where}, at row {row}: {value}.")
-    return numbers
+    return np.where(sizes < _SMALLEST, 0.0, numbers)
 
 
 def _number(entry: Any, where: str) -> float:

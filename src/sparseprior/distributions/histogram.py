@@ -134,7 +134,7 @@ def _accumulate(masses: Array, out: Array) -> None:
             total += masses[member, cell]
             running[cell + 1] = total
         for cell in range(len(running)):
-            running[cell] /= total
+            running[cell] = running[cell] / total if total > 0 else cell / (len(running) - 1)
 
 
 @kernel
@@ -274,13 +274,14 @@ def _mix(
             next_a = a_knots[a] if a < a_stop else np.inf
             next_b = b_knots[b] if b < b_stop else np.inf
             at = min(next_a, next_b)
-            if next_a == at:
+            # Written so that even a NaN knot is consumed, and the loop ends within its buffers.
+            if a < a_stop and not next_a > at:
                 in_a = a_cumulative[a]
                 a += 1
             elif a_offsets[member] < a < a_stop:
                 part = (at - a_knots[a - 1]) / (next_a - a_knots[a - 1])
                 in_a = a_cumulative[a - 1] + part * (a_cumulative[a] - a_cumulative[a - 1])
-            if next_b == at:
+            if b < b_stop and not next_b > at:
                 in_b = b_cumulative[b]
                 b += 1
             elif b_offsets[member] < b < b_stop:

@@ -136,4 +136,4 @@ def _recordable(belief: Belief, recording: Recording) -> Histogram:
     knots[:, -1] += steps
     knots = at_half_steps(knots, steps[:, None], origin).clip(ends[:, :1], ends[:, 1:])
     cumulative = Histogram.on_cells(belief.edges, belief.masses).cdf(knots.T).T
-    return Histogram.on_cells(knots, np.diff(cumulative, axis=1).clip(min=1e-300), steps, origin)
+    return Histogram.on_cells(knots, np.diff(cumulative, axis=1).clip(min=0), steps, origin)

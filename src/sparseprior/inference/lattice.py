@@ -13,8 +13,9 @@ from sparseprior.data.tally import EXACT, Tally
 from sparseprior.inference.cells import Cells
 
 MOST_ENTRIES = 512
-_DEPTH = 44
-_SHALLOWEST = -12
+_DEPTH = 40
+_SHALLOWEST = -14
+_ROOM_BELOW = 1024
 
 
 def compact(tally: Tally, cells: Cells) -> Tally:
@@ -41,13 +42,15 @@ def compact(tally: Tally, cells: Cells) -> Tally:
 
 
 def _slots(values: Array, cells: Cells) -> Array:
-    """The slot of each value at the greatest depth. Outside the cells, slots grow with distance."""
+    """The slot of each value at the greatest depth. Past the ends, each e-fold is a cell."""
     edges, cell = cells.edges, cells.locate(values)
     widths = np.where(cells.widths > 0, cells.widths, np.inf)
     inside = values.clip(edges[0], edges[-1])
     place = np.minimum((inside - edges[cell]) / widths[cell], 1 - 2.0**-_DEPTH)
     beyond = np.flatnonzero(inside != values)
-    far = np.arcsinh((values - inside)[beyond] / (edges[-1] - edges[0]))
-    place[beyond] = (far > 0) + far / 32
-    slots: Array = ((cell + 64) << _DEPTH) + np.floor(place * 2.0**_DEPTH).astype(np.int64)
+    outermost = cells.widths[cells.widths > 0][[0, -1]]
+    past = (values - inside)[beyond]
+    far = np.arcsinh(past / np.where(past < 0, *outermost))
+    place[beyond] = (far > 0) + far
+    slots: Array = ((cell + _ROOM_BELOW) << _DEPTH) + np.floor(place * 2.0**_DEPTH).astype(np.int64)
     return slots

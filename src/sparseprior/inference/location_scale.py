@@ -24,6 +24,7 @@ from sparseprior.inference.atoms import Atoms, CellCounts
 CELLS = 64
 FREEDOM = 6.0  # of the Student t prior over location and log scale
 _SAME_SCALE = 0.08
+_NUDGE = 1e-5  # the median would sit on an edge, and fall to either side as the units change
 _REACH = 4.8
 _NORMAL_IQR = 1.349
 _EDGES = np.sinh(np.linspace(-_REACH, _REACH, CELLS + 1))
@@ -79,6 +80,8 @@ class LocationScale:
         sizes = self.shapes.shape[1:], self.centre.shape, self.scatter.shape
         if sizes != ((3,), (2,), (2, 2)) or not 0 < len(self.shapes) <= 64 or not self.knee > 0:
             raise ValueError("The parts of a location and scale family do not fit together.")
+        if not np.isfinite([self.knee, *self.centre, *self.scatter.flat, *self.shapes.flat]).all():
+            raise ValueError("A location and scale family must be finite.")
 
     @cached_property
     def atoms(self) -> Atoms:
@@ -141,7 +144,9 @@ class LocationScale:
         scales = np.exp(log_scales)[:, None]
         # A logarithmic axis would carry the outer cells absurdly far, so they stop short.
         most = 3 + 3 * np.minimum(scales, 2)
-        edges: Array = self.knee * np.sinh(anchors[:, None] + (scales * _EDGES).clip(-most, most))
+        edges: Array = self.knee * np.sinh(
+            anchors[:, None] + (scales * (_EDGES - _NUDGE)).clip(-most, most)
+        )
         return edges
 
 
@@ -188,8 +193,7 @@ def _frame(
         density, cell, first = -total * math.log(scale), 0, filled
         for entry in range(start, stop):
             stretch = math.hypot(knee, values[entry])
-            # The nudge settles the median, which sits on an edge, whatever the units.
-            middle = (math.asinh(values[entry] / knee) - anchor) / scale + 1e-6
+            middle = (math.asinh(values[entry] / knee) - anchor) / scale + _NUDGE
             half = step / 2 / stretch / scale + 1e-9 * (1 + abs(middle))
             density -= counts[entry] * math.log(stretch)
             while cell < CELLS - 1 and _EDGES[cell + 1] <= middle - half:

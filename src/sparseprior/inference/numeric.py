@@ -45,8 +45,8 @@ class Fitted(NamedTuple):
         """
         cdfs = self.beliefs.draw_cdfs(self.shares, cuts, size, rng)
         cdfs -= self.own.centre.cdf(cuts)[:, :, None]
-        # Tempering spread the atoms' weights to steady the mean; that spread is not uncertainty.
-        reach = reach * np.sqrt(tempering(self.own.tally.rows))
+        # Tempering spread the atoms' weights to steady the mean; little of that is uncertainty.
+        reach = reach * tempering(self.own.tally.rows) ** 0.35
         cdfs *= (reach * (1 - self.pulls.sum(axis=1)))[:, None]
         cdfs += self.mean().cdf(cuts)[:, :, None]
         return cdfs

@@ -23,13 +23,10 @@ from sparseprior.inference.cells import Recording
 SMOOTH = np.array([3.0, 12.0, 48.0, 200.0])
 RAW = np.array([0.5, 5.0, 30.0, 200.0, 1200.0])
 CLUSTERS = 1 + len(SMOOTH) + len(RAW)  # the first is the centre alone
-SPANS = 16  # a bend is linear over this many equal spans of the centre's cdf
-NODE_SHARES = np.concatenate([[0.5], np.ones(SPANS - 1), [0.5]]) / SPANS
+SPANS = 16  # a bend rescales the centre in this many equally likely spans
 
 # Ties are often mere heaping, which says little about broad shape, so their evidence is discounted.
-_RAW_POWER = 0.4
-# A row split between two nodes makes their counts steadier than whole rows would, by this factor.
-_SHARED_ROW = 1.5
+_FINE_POWER = 0.4
 CONCENTRATIONS = np.concatenate([[np.inf], SMOOTH, RAW])
 _IS_SMOOTH_OR_RAW = np.repeat([[0.0, 0.0], [1, 0], [0, 1]], [1, len(SMOOTH), len(RAW)], axis=0)
 
@@ -40,7 +37,7 @@ class OwnRows(NamedTuple):
     centre: Histogram  # with knots added around ties and crowds
     tally: Tally
     pieces: Array  # (entries,): the knot at which each entry's piece starts
-    bends: Array  # (groups, SPANS + 1): the share of rows near each node of the centre's cdf
+    bends: Array  # (groups, SPANS): the share of the rows in each span
     log_evidence: Array  # (groups, CLUSTERS), against the centre alone
 
     @classmethod
@@ -56,7 +53,7 @@ class OwnRows(NamedTuple):
             marks = Histogram(offsets, knots, np.zeros(len(knots)), centre.steps)
             centre = centre.mixed(marks, np.zeros(len(tally)))
         pieces = np.empty(len(tally.values), np.int64)
-        bends, evidence = np.zeros((len(tally), SPANS + 1)), np.zeros((len(tally), CLUSTERS))
+        bends, evidence = np.zeros((len(tally), SPANS)), np.zeros((len(tally), CLUSTERS))
         _weigh(*rows, *centre.ragged, pieces, bends, evidence)
         return cls(centre, tally, pieces, bends, evidence)
 
@@ -147,7 +144,11 @@ def _weigh(
     bends: Array,
     evidence: Array,
 ) -> None:
-    """Place the rows, and find each cluster's Dirichlet-multinomial Bayes factor."""
+    """Place the rows, and find each cluster's Bayes factor.
+
+    All clusters explain broad misfit alike, by the normal approximation to the spans' counts. The
+    raw ones add what the Dirichlet-multinomial over single pieces says beyond that.
+    """
     for group in range(len(rows)):
         piece, last = offsets[group], offsets[group + 1] - 2
         entry, stop, total = entries[group], entries[group + 1], rows[group]
@@ -165,22 +166,24 @@ def _weigh(
             mass = max(cumulative[piece + 1] - cumulative[piece], 1e-12)
             for k in range(len(RAW) if count > 1 else 0):
                 evidence[group, 1 + len(SMOOTH) + k] += _log_excess(RAW[k] * mass, count)
-            parts = int(2 * SPANS * mass) + 1
-            for part in range(parts):
-                place = (cumulative[piece] + mass * (part + 0.5) / parts) * SPANS
-                node = int(min(place, SPANS - 1.0)) if place > 0 else 0
-                right = min(place - node, 1.0)
-                bends[group, node] += (1 - right) * count / parts / total
-                bends[group, node + 1] += right * count / parts / total
-        for k in range(1, CLUSTERS if total else 0):
+            low, width = cumulative[piece] * SPANS, mass * SPANS
+            span, left = int(min(low, SPANS - 1.0)) if low > 0 else 0, 1.0
+            while left > 0:
+                beyond = (
+                    min(max(low + width - span - 1, 0.0) / width, left) if span < SPANS - 1 else 0.0
+                )
+                bends[group, span] += (left - beyond) * count / total
+                span, left = span + 1, beyond
+        deviance = 0.0
+        for share in bends[group]:
+            deviance += total * share * math.log(share * SPANS) if share > 0 else 0.0
+        for k in range(1, CLUSTERS):
+            pull = total / (total + CONCENTRATIONS[k])
+            broad = pull * deviance + (SPANS - 1) / 2 * math.log1p(-pull)
             if k > len(SMOOTH):
-                evidence[group, k] -= _log_excess(CONCENTRATIONS[k], total)
-                evidence[group, k] *= _RAW_POWER
-                continue
-            evidence[group, k] = -_log_excess(_SHARED_ROW * CONCENTRATIONS[k], _SHARED_ROW * total)
-            for node in range(SPANS + 1):
-                weight, count = CONCENTRATIONS[k] * NODE_SHARES[node], bends[group, node] * total
-                evidence[group, k] += _log_excess(_SHARED_ROW * weight, _SHARED_ROW * count)
+                fine = evidence[group, k] - _log_excess(CONCENTRATIONS[k], total)
+                broad += _FINE_POWER * (fine - broad)
+            evidence[group, k] = broad
 
 
 @kernel
@@ -203,18 +206,15 @@ def _pull(
 ) -> None:
     for group in range(len(rows)):
         smooth, raw = pulls[group, 0], pulls[group, 1]
-        entry, node, bent_before, own, reached = entries[group], 0, 0.0, 0.0, 0.0
-        left, right = 2 * bends[group, 0], bends[group, 1]
+        entry, span, bent_before, own, reached = entries[group], 0, 0.0, 0.0, 0.0
         for knot in range(offsets[group], offsets[group + 1]):
             while entry < entries[group + 1] and pieces[entry] < knot:
                 own += raw * counts[entry] / rows[group]
                 entry += 1
-            while node < SPANS - 1 and cumulative[knot] * SPANS > node + 1:
-                bent_before += (left + right) / 2
-                node += 1
-                left, right = right, bends[group, node + 1] * (2 if node == SPANS - 1 else 1)
-            part = cumulative[knot] * SPANS - node
-            bent = bent_before + part * (left + part * (right - left) / 2)
+            while span < SPANS - 1 and cumulative[knot] * SPANS > span + 1:
+                bent_before += bends[group, span]
+                span += 1
+            bent = bent_before + (cumulative[knot] * SPANS - span) * bends[group, span]
             blended = (1 - smooth - raw) * cumulative[knot] + smooth * bent + own
             out[knot] = reached = min(max(reached, blended), 1.0)
         out[offsets[group + 1] - 1] = 1.0

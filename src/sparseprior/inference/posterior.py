@@ -18,13 +18,13 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array, Seed
 from sparseprior.data import frames, labels
+from sparseprior.data.pooling import pooled
 from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
 from sparseprior.inference import planning, saved, surprise
 from sparseprior.inference.intervals import Column, Uncertainty, groups_at_once
-from sparseprior.inference.model import Model
 from sparseprior.inference.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.inference.rules import Rule
 from sparseprior.inference.summary import Request
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _DRAWS, _DRAWS_FOR_ONE = 300, 2_000
-_ENTRIES_AT_ONCE = 500_000
 
 
 class UnknownGroupError(InputError, KeyError):
@@ -77,23 +76,15 @@ class Posterior(Plottable):
         """Add rows, of known groups or new ones. The result is as if all had come at once."""
         rows = gather(values, groups, data=data, counts=counts, kind=self.prior.kind)
         rows.warn_if_incomplete()
-        return self.merge(self.prior.condition(rows))
+        return self.condition(rows)
 
-    def merge(self, other: Posterior) -> Posterior:
-        """The rows of both posteriors, which must come from the same prior."""
-        if self.single != other.single:
+    def condition(self, rows: Rows) -> Posterior:
+        """`update` for rows that are already counted."""
+        if self.single != (rows.groups is None):
             cause = "is of one group: leave groups out" if self.single else "needs group labels"
             raise InputError(f"This posterior {cause}.")
-        groups, mine, theirs = None, np.zeros(1, np.int64), np.zeros(1, np.int64)
-        if not self.single:
-            groups, mine, theirs = labels.unite(self.groups, other.groups)
-        size = 1 if groups is None else len(groups)
-        first, second = self.counted.tally, other.counted.tally
-        tally = _summed(self.prior.model, size, (first, mine), (second, theirs))
-        left_out = self.left_out + other.left_out
-        return Posterior(
-            self.prior, replace(self.counted, tally=tally, groups=groups, left_out=left_out)
-        )
+        both = [self.counted, self.prior.condition(rows).counted]
+        return Posterior(self.prior, pooled(both, self.prior.model.admit))
 
     def estimate(self, rule: str = "mean", *, rng: Seed = None, **options: Any) -> Distribution:
         """Each group's distribution, by the rule "mean", "medoid" or "ball" (Theorem 5.2).
@@ -288,21 +279,3 @@ def _level(level: float) -> float:
 
 def _apply(rule: Rule, tally: Tally, seed: Seed, block: slice) -> Batch:
     return rule.apply(tally.take(block), seed)
-
-
-def _summed(model: Model, size: int, *placed: tuple[Tally, Array]) -> Tally:
-    """Two tallies added up, each given with the positions of its groups among `size`."""
-    sources = []
-    for tally, positions in placed:
-        source = np.full(size, -1)
-        source[positions] = np.arange(len(tally))
-        sources.append((tally, source))
-    (first, in_first), (second, in_second) = sources
-
-    def add(block: slice) -> Tally:
-        return model.admit(first.take(in_first[block]).plus(second.take(in_second[block])))
-
-    # Categories are added whole, because each sum unites the levels.
-    whole = first.levels is not None or second.levels is not None
-    pieces = 1 if whole else 1 + (first.values.size + second.values.size) // _ENTRIES_AT_ONCE
-    return Tally.concatenate(in_parallel(add, blocks(size, size // pieces + 1))) if size else first

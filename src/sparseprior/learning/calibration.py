@@ -16,7 +16,7 @@ _DRAWS = 48
 _FREEDOM = 24.0
 _CHECKS_PER_OPINION = 5.0  # the cuts, bins and repeats of one group are far from independent
 _NEIGHBOUR_WEIGHT = 0.3
-_BELIEF_SPREAD = np.array([[1.3], [0.2]])
+_BELIEF_SPREAD = np.array([[1.3], [0.1]])
 
 
 def calibrate(

@@ -1,5 +1,6 @@
 """Learning the prior of a column of categories."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from sparseprior.core import limits
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranking
+from sparseprior.inference.atoms import Atoms
 from sparseprior.inference.categories import CategoricalModel, ranked
 from sparseprior.inference.cells import Cells, Scale
 from sparseprior.inference.schedule import softmax
@@ -26,16 +28,34 @@ def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalMode
     totals = np.bincount(sample.values.astype(np.int64), sample.counts, len(sample.levels))
     order = np.argsort(-totals, kind="stable")
     ranking, cells = Ranking(sample.levels[order]), _cells(totals[order])
-    pooled = partial(_pooled, cells.widths[:-1], _unseen_share(sample))
-    column = Column(cells, pooled, _fit_plain, None, detail=1.0)
-    return CategoricalModel(ranking, cross_fit(ranked(sample, ranking)[0], column, rng))
+    column = Column(cells, partial(_pooled, cells.widths[:-1]), _fit_plain, None, detail=1.0)
+    ranks = ranked(sample, ranking)[0]
+    model = cross_fit(ranks, column, rng)
+    ceded = _ceded_to_unseen(ranks, cells)
+    shared = tuple(_with_unseen(atoms, ceded) for atoms in model.families.shared)
+    return CategoricalModel(
+        ranking, replace(model, families=replace(model.families, shared=shared))
+    )
 
 
-def _unseen_share(sample: Tally) -> float:
-    """Good and Turing's estimate: the share of rows whose category no other group has."""
-    codes = sample.values.astype(np.int64)
-    alone = sample.counts[np.bincount(codes)[codes] == 1]
-    return float(min((alone.sum() + 0.5) / (sample.counts.sum() + 1), 0.5))
+def _ceded_to_unseen(ranks: Tally, cells: Cells) -> Array:
+    """The share of each cell's mass that belongs to categories not yet seen.
+
+    By Good and Turing, they have as much as the categories that only one group showed. The rare
+    categories pay for it, since they owe their place to luck.
+    """
+    codes = ranks.values.astype(np.int64)
+    owed = ranks.counts[np.bincount(codes)[codes] == 1].sum() + 0.5
+    totals = np.bincount(cells.locate(ranks.values), ranks.counts, len(cells))
+    luck = np.minimum(totals, cells.widths)
+    ceded: Array = luck * min(owed / luck.sum(), 0.8) / np.maximum(totals, 1)
+    return ceded
+
+
+def _with_unseen(atoms: Atoms, ceded: Array) -> Atoms:
+    masses = atoms.masses * (1 - ceded)
+    masses[:, -1] += atoms.masses @ ceded
+    return replace(atoms, masses=masses.astype(np.float32))
 
 
 def _cells(totals: Array) -> Cells:
@@ -53,14 +73,12 @@ def _fit_plain(base: Array, counts: Array) -> TiltFit:
     return fit_tilts(counts, base, basis, 1 / np.arange(1.0, basis.shape[1] + 1))
 
 
-def _pooled(categories: Array, unseen: float, counts: Array) -> Array:
+def _pooled(categories: Array, counts: Array) -> Array:
     """Pooled masses, for cells of so many `categories` each and a last one for the unseen."""
     totals = counts[:, :-1].sum(axis=0)
-    expected = np.where(categories == 1, _denoised(totals), totals + 0.5)
-    # The rare categories owe their place to luck, so they pay for those that had none.
-    debt = np.minimum(expected, 0.9 * categories)
-    expected -= debt * min(unseen * totals.sum() / debt.sum(), 0.8)
-    return np.append(expected / expected.sum() * (1 - unseen), unseen)
+    expected = np.append(np.where(categories == 1, _denoised(totals), totals + 0.5), 0.1)
+    masses: Array = expected / expected.sum()
+    return masses
 
 
 def _denoised(totals: Array) -> Array:

@@ -6,24 +6,20 @@ from scipy import sparse
 from sparseprior.core.types import Array
 from sparseprior.inference.schedule import softmax
 
-_SIZES = (12, 48)
 _MOST_ENTRIES = 40_000
 _ROUNDS = 16
 _CONCENTRATIONS = np.geomspace(4, 16_384, 7)
 
 
-def fit_clusters(counts: Array, base: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The masses and weights of a coarse and a fine clustering of (groups, cells) counts."""
-    counts = counts[np.count_nonzero(counts, axis=1).cumsum() <= _MOST_ENTRIES]
-    fits = [_fit(sparse.csr_array(counts, dtype=np.float32), base, size, rng) for size in _SIZES]
-    masses, weights = zip(*fits, strict=True)
-    return np.concatenate(masses), np.concatenate(weights) / len(fits)
-
-
-def _fit(
-    counts: sparse.csr_array, base: Array, size: int, rng: np.random.Generator
+def fit_clusters(
+    dense: Array, base: Array, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Each group is placed by the counts of the others alone, so that no cluster forms on noise."""
+    """The masses and weights of `size` clusters of (groups, cells) counts.
+
+    Each group is placed by the counts of the others alone, so that it cannot vouch for itself.
+    """
+    affordable = np.count_nonzero(dense, axis=1).cumsum() <= _MOST_ENTRIES
+    counts = sparse.csr_array(dense[affordable], dtype=np.float32)
     groups, rows = counts.shape[0], counts.sum(axis=1)[:, None]
     owner = np.repeat(np.arange(groups), np.diff(counts.indptr))
     by_group = sparse.csr_array((counts.data, np.arange(counts.nnz), counts.indptr))

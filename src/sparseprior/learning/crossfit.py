@@ -26,6 +26,7 @@ from sparseprior.learning.tilts import TiltFit
 from sparseprior.learning.trials import Hidden
 
 _MOST_FITTED = 1_000  # groups, for the plain tilts of a fold
+_CLUSTERINGS = (2, 6, 16, 48)
 _ROWS_FOR_SURFACE = 50
 _EPISODES = 150  # of each size, in each fold
 _ALL_ATOMS = 2_048
@@ -34,8 +35,6 @@ _LEAST_SHARE = 0.03
 _BELIEF = {
     "near": 3.0,
     "exemplars": 1.0,
-    "curved": 1.5,
-    "clusters": 3.0,
     "travelling": 6.0,
 }
 _BELIEF_IN_CLUSTERS = np.array([20.0, 0.1, 0.3, 0.6, 1.5, 0.03, 0.06, 0.15, 0.4, 1.0])
@@ -85,7 +84,7 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     tick()
     names = [*masses, *(["travelling"] if column.travelling else [])]
     record = Record.joined(in_parallel(_record_of_families, trials))
-    belief = np.array([_BELIEF[name] for name in names])
+    belief = np.array([_BELIEF.get(name, 1.5) for name in names])
     # A smooth shape, shifted and stretched, is an unlikely account of rows that are mostly tied.
     belief[len(masses) :] *= (1.01 - _tie_rate(tally)) ** 2
     family_gate = stacking.fit_gate(record, 1.0, belief)
@@ -136,8 +135,8 @@ def _fit_families(
             found["curved"] = families.curved(
                 fit_surface(fit, few[kept], hidden, own) if fold else surface, own
             )
-        if cells.scale.nominal:
-            found["clusters"] = families.of_clusters(few[kept], fit.base, own)
+        for size in _CLUSTERINGS if cells.scale.nominal else ():
+            found[f"{size} clusters"] = families.of_clusters(few[kept], fit.base, size, own)
         return found
 
     streams = rng.spawn(len(splits))

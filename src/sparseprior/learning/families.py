@@ -27,10 +27,10 @@ def curved(surface: Surface, rng: np.random.Generator) -> Atoms:
     return _as_atoms(_matched(surface.masses(ATOMS, rng), surface.base), surface.base)
 
 
-def of_clusters(counts: Array, base: Array, rng: np.random.Generator) -> Atoms:
+def of_clusters(counts: Array, base: Array, size: int, rng: np.random.Generator) -> Atoms:
     from sparseprior.learning.clusters import fit_clusters
 
-    masses, weights = fit_clusters(counts, base, rng)
+    masses, weights = fit_clusters(counts, base, size, rng)
     heaviest = np.argsort(-weights)
     return _as_atoms(masses[heaviest], base, weights[heaviest])
 

@@ -36,14 +36,15 @@ def _knees(values: Array, cells: Cells) -> list[float]:
     raw = 1e6 * np.abs(cells.edges).max()
     if not len(sizes):
         return [raw]
-    return [raw, *np.maximum(np.quantile(sizes, [0.5, 0.02]) * [1, 0.3], cells.scale.step / 2)]
+    least = max(cells.scale.step / 2, 1e-20 * raw)
+    return [raw, *np.maximum(np.quantile(sizes, [0.5, 0.02]) * [1, 0.3], least)]
 
 
 def _rough(tally: Tally, knee: float, cells: Cells) -> LocationScale:
     """A start from each group's own median and spread."""
     axis = np.arcsinh(tally.values / knee)
     finest = np.diff(np.arcsinh(cells.edges / knee))[cells.widths > 0].min()
-    overall = max(axis.std(), finest)
+    overall = max(axis.std(), finest, 1e-20)
     vague = LocationScale(
         float(knee), _SHAPES, np.array([axis.mean(), np.log(overall)]), np.diag([overall**2, 25.0])
     )

@@ -23,7 +23,7 @@ def find_step(values: Array) -> tuple[float, float]:
     step, origin = _lattice(distinct)
     if len(distinct) >= 4 * _FEW_VALUES:
         coarse, coarse_origin = _lattice(_without_stray(distinct))
-        if coarse > 3 * step:
+        if coarse > 1.5 * step:
             return coarse, coarse_origin
     return step, origin
 
@@ -37,7 +37,8 @@ def _distinct(values: Array) -> Array:
 def _without_stray(distinct: Array) -> Array:
     """Drop the value that is furthest from the lattice of the usual small gap."""
     gaps = np.diff(distinct)
-    turns = gaps / np.sort(gaps)[max(2, len(gaps) // 10)]
+    usual = np.sort(gaps)[max(2, len(gaps) // 10)]
+    turns = np.minimum(gaps, _MOST_STEPS * usual) / usual
     off = np.abs(turns - np.rint(turns)) + (turns < 0.5)
     both_sides = np.minimum(np.append(off, off[-1] - off[-2]), np.append(off[0] - off[1], off))
     return np.delete(distinct, both_sides.argmax())
@@ -47,7 +48,9 @@ def _lattice(distinct: Array) -> tuple[float, float]:
     if len(distinct) < 2:
         return 1.0, 0.0
     gaps = np.sort(np.diff(distinct))
-    single = np.array_equal(distinct.astype(np.float32), distinct)
+    if distinct[-1] - distinct[0] > _MOST_STEPS * gaps[0]:
+        return 0.0, 0.0
+    single = not (np.ldexp(np.frexp(distinct)[0], 24) % 1).any()
     noise = (ROUNDING_SLACK if single else 1e-15) * np.abs(distinct).max()
     ratios = gaps[:32] / gaps[0]
     parts = np.arange(1, _MOST_STEPS_IN_LEAST_GAP + 1)[:, None]
@@ -56,8 +59,6 @@ def _lattice(distinct: Array) -> tuple[float, float]:
     if not fits.any():
         return 0.0, 0.0
     step = gaps[0] / (fits.argmax() + 1)
-    if distinct[-1] - distinct[0] > _MOST_STEPS * step:
-        return 0.0, 0.0
     step = _short((distinct[-1] - distinct[0]) / np.rint(np.diff(distinct) / step).sum())
     nearest = float(distinct[np.abs(distinct).argmin()])
     for origin in (0.0, nearest):

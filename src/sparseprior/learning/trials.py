@@ -36,8 +36,8 @@ class Hidden(NamedTuple):
 
     def chances(self, experts: list[Histogram]) -> Array:
         """(episodes, outcomes, experts)"""
-        return np.stack([self._chances(expert).T for expert in experts], axis=2)
-
-    def _chances(self, expert: Histogram) -> Array:
-        bins = np.diff(expert.cdf(self.cuts), axis=0, prepend=0, append=1).clip(min=0)
-        return np.vstack([bins, expert.pdf(self.points)])
+        bins = np.diff([one.cdf(self.cuts) for one in experts], axis=1, prepend=0, append=1)
+        masses = np.array([one.pmf(self.points) for one in experts])
+        # Beside a point mass, a density is nothing.
+        values = np.where(masses.any(axis=0), masses, [one.pdf(self.points) for one in experts])
+        return np.concatenate([bins.clip(min=0), values], axis=1).T
