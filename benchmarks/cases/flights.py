@@ -15,7 +15,7 @@ def shown_and_held_out():
     rng = np.random.default_rng(0)
     by_flight = sp.example_table().group_by("flight").agg("delay").sort("flight")["delay"]
     delays = [rng.permutation(one.to_numpy()) for one in by_flight if len(one) >= LEAST_ROWS]
-    delays = delays[: sized(406)]
+    delays = [delays[chosen] for chosen in rng.choice(len(delays), sized(406), replace=False)]
     held = [one[SHOWN:] for one in delays]
     flights = np.repeat(np.arange(len(held)), list(map(len, held)))
     return np.transpose([one[:SHOWN] for one in delays]), np.concatenate(held), flights

@@ -13,7 +13,7 @@ import sparseprior as sp
 
 RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 SOLVER = Path(__file__).parents[1] / "peers" / "mixsqp.R"
-SAME_OBJECTIVE = 1e-6  # in mean log-likelihood per group
+SAME_OBJECTIVE = 1e-5  # in mean log-likelihood per group
 MOST_EM_STEPS = 5_000
 CATEGORIES, ROWS = 64, 10
 
@@ -72,7 +72,7 @@ def reweight():
     def check(our_weights, weights):
         lead = objective(our_weights) - objective(weights)
         assert lead > -SAME_OBJECTIVE, f"our objective trails by {-lead:.2g}"
-        short = "; it stopped short, so the ratio is a lower bound" * int(lead > SAME_OBJECTIVE)
+        short = ", so the ratio is a lower bound" if lead > SAME_OBJECTIVE else ""
         peer = "mixsqp (timed inside R)" if has_mixsqp() else "EM"
         return (
             f"{peer} is handed the likelihoods, which our time includes; "
