@@ -90,12 +90,10 @@ def written(name: str, write: Callable[..., None], *arguments: Any) -> Path:
     return path
 
 
-def no_warm_up() -> None:
-    """For cases that are about start-up."""
-
-
 def run(*command: Any, **environment: str) -> Timed:
     """Run a program to its end. The result is what it printed."""
+    # Some installers leave no bytecode, which would triple the time of a peer's imports.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch("bytecode"))}
     with scratch("output").open("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(
@@ -106,7 +104,7 @@ def run(*command: Any, **environment: str) -> Timed:
         output.seek(0)
         printed = output.read()
     if process.returncode:
-        raise RuntimeError(f"{process.args} failed: {printed[-1000:]}")
+        raise RuntimeError(f"{Path(command[0]).name} failed:\n{printed[-2000:]}")
     return Timed(seconds, usage.ru_maxrss * BYTES_PER_UNIT, printed)
 
 

@@ -1,4 +1,7 @@
-"""Whole programs, from the interpreter's start to its end."""
+"""Whole programs, from the interpreter's start to its end.
+
+A warm-up only leaves bytecode and kernels on disk: every timed run is a new process.
+"""
 
 import sys
 import sysconfig
@@ -6,7 +9,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from harness import Race, case, no_warm_up, run, scratch
+from harness import Race, case, run, scratch
 from peers import kde
 from tables import csv_file, prior_file
 
@@ -28,8 +31,6 @@ def start(command=False):
     return Race(
         partial(sparseprior, "--help") if command else partial(python, "-c", "import sparseprior"),
         partial(python, "-c", "import scipy.stats"),
-        warm_ours=no_warm_up,
-        warm_peer=no_warm_up,
     )
 
 
@@ -38,7 +39,7 @@ def first_call():
     def cold():
         return python("-c", MAIN_JOB, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=scratch("")))
 
-    return Race(cold, partial(python, "-c", MAIN_JOB), warm_ours=no_warm_up)
+    return Race(cold, partial(python, "-c", MAIN_JOB))
 
 
 @case("cli-fit", "`fit`, a CSV of 10,000 groups of 20", SCRIPT, groups=10_000, fit=True)
