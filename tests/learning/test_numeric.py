@@ -237,3 +237,14 @@ def test_any_small_table_gives_real_distributions(table, new):
     assert (np.diff(quantiles, axis=0) >= 0).all()
     assert np.isfinite([estimate.mean(), estimate.standard_deviation(), posterior.radius()]).all()
     assert np.isfinite(posterior[0].estimate().logpdf(table[0])).all()
+
+
+def test_compacting_a_large_ordinary_group_leaves_its_density_smooth():
+    estimate = prior_for("continuous").update(stats.norm.rvs(size=3_000, random_state=0)).estimate()
+    x = np.linspace(-6, 6, 12_001)
+    assert np.abs(estimate.pdf(x) - stats.norm.pdf(x)).sum() / 2_000 < 0.05
+
+
+def test_identical_groups_of_small_counts_give_their_common_law():
+    prior = sp.learn(*by_group(np.random.default_rng(0).poisson(2, (40, 30))), rng=0)
+    assert sp.distance(prior.estimate(), stats.poisson(2)) < 0.03

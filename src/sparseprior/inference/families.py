@@ -12,7 +12,9 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.inference.atoms import Atoms, normalise, pick, tempering
 from sparseprior.inference.cells import Cells, Recording, at_half_steps
+from sparseprior.inference.lattice import extents
 from sparseprior.inference.location_scale import LocationScale
+from sparseprior.inference.own_rows import OwnRows
 
 _NEGLIGIBLE_SHARE = 1e-4
 # Stacked shares stand unless a family trails the best by this many nats, and so many more a row.
@@ -43,6 +45,8 @@ class Beliefs(NamedTuple):
 
     families: list[Belief]
     shared: int
+    tally: Tally
+    cells: Cells
     recording: Recording
     log_evidence: Array  # (groups, families)
     veto: Array  # (groups, families): 0, or how far past the slack a family trails
@@ -59,6 +63,12 @@ class Beliefs(NamedTuple):
             return centre
         share = np.where(shares[:, -1] < _NEGLIGIBLE_SHARE, -1.0, shares[:, -1])
         return centre.mixed(_recordable(self.families[-1], self.recording), share)
+
+    def own_rows(self, shares: Array) -> OwnRows:
+        """The groups' rows, set against that blend."""
+        return OwnRows.against(
+            self.blend(shares), self.tally, extents(self.tally, self.cells), self.recording
+        )
 
     def draw_cdfs(self, shares: Array, cuts: Array, size: int, rng: np.random.Generator) -> Array:
         """(cuts, groups, size): the cdfs of atoms drawn from the blend."""
@@ -122,6 +132,8 @@ class Families:
         return Beliefs(
             beliefs,
             len(self.shared),
+            tally,
+            self.cells,
             recording,
             evidence,
             np.minimum(evidence - bar[:, None], 0),

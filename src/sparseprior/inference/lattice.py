@@ -41,6 +41,20 @@ def compact(tally: Tally, cells: Cells) -> Tally:
     return Tally(last.searchsorted(tally.offsets), tally.values[last], counts, depth)
 
 
+def extents(tally: Tally, cells: Cells) -> Array:
+    """(2, entries): between which points each entry's rows lie. For an exact one, both its value."""
+    bounds = np.array([tally.values, tally.values])
+    if tally.depth.min() == EXACT:
+        return bounds
+    depth = tally.depth[tally.group].astype(np.int64)
+    merged = np.flatnonzero((depth < _DEPTH) & (tally.counts > 1))
+    width = 1 << (_DEPTH - depth[merged])
+    first = _slots(tally.values[merged], cells) // width * width
+    bounds[0, merged] = np.minimum(_start_of(first, cells), tally.values[merged])
+    bounds[1, merged] = np.maximum(_start_of(first + width, cells), tally.values[merged])
+    return bounds
+
+
 def _slots(values: Array, cells: Cells) -> Array:
     """The slot of each value at the greatest depth. Past the ends, each e-fold is a cell."""
     edges, cell = cells.edges, cells.locate(values)
@@ -48,9 +62,20 @@ def _slots(values: Array, cells: Cells) -> Array:
     inside = values.clip(edges[0], edges[-1])
     place = np.minimum((inside - edges[cell]) / widths[cell], 1 - 2.0**-_DEPTH)
     beyond = np.flatnonzero(inside != values)
-    outermost = cells.widths[cells.widths > 0][[0, -1]]
     past = (values - inside)[beyond]
-    far = np.arcsinh(past / np.where(past < 0, *outermost))
-    place[beyond] = (far > 0) + far
+    place[beyond] = (past > 0) + np.arcsinh(past / _outermost_width(past, cells))
     slots: Array = ((cell + _ROOM_BELOW) << _DEPTH) + np.floor(place * 2.0**_DEPTH).astype(np.int64)
     return slots
+
+
+def _start_of(slots: Array, cells: Cells) -> Array:
+    place = slots / 2.0**_DEPTH - _ROOM_BELOW
+    past = place - place.clip(0, len(cells))
+    inside = np.interp(place, np.arange(len(cells) + 1), cells.edges)
+    starts: Array = inside + np.sinh(past) * _outermost_width(past, cells)
+    return starts
+
+
+def _outermost_width(side: Array, cells: Cells) -> Array:
+    widths = cells.widths[cells.widths > 0]
+    return np.where(side < 0, widths[0], widths[-1])

@@ -30,10 +30,11 @@ class Fitted(NamedTuple):
     pulls: Array  # (groups, 2): the shares of the smooth and the raw rows
 
     @classmethod
-    def of(cls, tally: Tally, beliefs: Beliefs, family_gate: Gate, cluster_gate: Gate) -> Fitted:
-        shares = family_gate(tally.rows, beliefs.veto)
-        own = OwnRows.against(beliefs.blend(shares), tally, beliefs.recording)
-        return cls(beliefs, shares, own, own.pulls(cluster_gate(tally.rows, own.log_evidence)))
+    def of(cls, beliefs: Beliefs, family_gate: Gate, cluster_gate: Gate) -> Fitted:
+        rows = beliefs.tally.rows
+        shares = family_gate(rows, beliefs.veto)
+        own = beliefs.own_rows(shares)
+        return cls(beliefs, shares, own, own.pulls(cluster_gate(rows, own.log_evidence)))
 
     def mean(self) -> Histogram:
         return self.own.pulled(self.pulls)
@@ -180,7 +181,7 @@ class NumericModel(Model):
         return replace(self, families=replace(self.families, shared=(atoms,)), family_gate=gate)
 
     def _fitted(self, tally: Tally) -> Fitted:
-        return Fitted.of(tally, self.families.condition(tally), self.family_gate, self.cluster_gate)
+        return Fitted.of(self.families.condition(tally), self.family_gate, self.cluster_gate)
 
     def _reach(self, fitted: Fitted) -> Array:
         return np.exp(self.calibration(fitted.own.tally.rows)[:, 1])

@@ -15,7 +15,6 @@ from sparseprior.inference.cells import Cells
 from sparseprior.inference.families import Beliefs, Families
 from sparseprior.inference.location_scale import LocationScale
 from sparseprior.inference.numeric import Fitted, NumericModel
-from sparseprior.inference.own_rows import OwnRows, cluster_pulls
 from sparseprior.inference.schedule import Gate, Schedule, softmax
 from sparseprior.inference.surface import Surface
 from sparseprior.learning import families, stacking
@@ -93,7 +92,7 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
         Record.joined(of_clusters), _CLUSTER_POWER, _BELIEF_IN_CLUSTERS
     )
     tick()
-    fitted = [(Fitted.of(t.shown, t.beliefs, family_gate, cluster_gate), t.hidden) for t in trials]
+    fitted = [(Fitted.of(t.beliefs, family_gate, cluster_gate), t.hidden) for t in trials]
     calibration = calibrate(fitted, tally.counts.sum(), rng)
     shares = family_gate(record.sizes, record.log_evidence)
     shared, family_gate = _pooled(list(masses.values()), factors, shares, record.sizes, family_gate)
@@ -167,12 +166,11 @@ def _record_of_families(trial: _Trial) -> Record:
 
 def _record_of_clusters(trial: _Trial, family_gate: Gate) -> Record:
     shown, beliefs, hidden = trial
-    centre = beliefs.blend(family_gate(shown.rows, beliefs.veto))
-    own = OwnRows.against(centre, shown, beliefs.recording)
+    own = beliefs.own_rows(family_gate(shown.rows, beliefs.veto))
     pure = hidden.chances(
         [own.centre, *(own.pulled(np.tile(one, (len(shown), 1))) for one in np.eye(2))]
     )
-    chances = pure[:, :, :1] + (pure[:, :, 1:] - pure[:, :, :1]) @ cluster_pulls(shown.rows).mT
+    chances = pure[:, :, :1] + (pure[:, :, 1:] - pure[:, :, :1]) @ own.cluster_pulls.mT
     return Record(shown.rows, own.log_evidence, chances, hidden.weights)
 
 

@@ -13,6 +13,7 @@ from sparseprior.inference.surface import tilted
 _ROUNDS = 10
 _PRIOR_GROUPS, _PRIOR_GROUPS_WHEN_SCARCE = 3.0, 24.0
 _SCARCE_ROWS = 1_000
+_STEEPEST = 10.0
 _LONGEST_STEP = 2.0
 
 
@@ -72,7 +73,10 @@ def orthonormal(columns: Array, base: Array, most: int) -> Array:
         size = np.sqrt(base @ rest**2)
         if size > 1e-3 * np.sqrt(base @ column**2) and kept.shape[1] <= most:
             kept = np.column_stack([kept, rest / size])
-    return kept[:, 1:]
+    # Where the base is slight, a unit direction can be huge, and would tip all mass into it.
+    bounded = kept[:, 1:].clip(-_STEEPEST, _STEEPEST)
+    directions: Array = bounded[:, (base @ bounded**2 > 0.25) | (np.arange(len(bounded.T)) == 0)]
+    return directions
 
 
 def fit_tilts(counts: Array, base: Array, basis: Array, decay: Array) -> TiltFit:
