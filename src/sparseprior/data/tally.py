@@ -7,10 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.data import labels
 
 EXACT = 127
+_SHORT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +39,20 @@ class Tally:
         levels: Array | None = None,
     ) -> Tally:
         """Count rows in any order; `group` holds each row's number in range(groups)."""
-        order = _ascending(group, values, groups)
-        group, values = group[order], values[order].astype(np.float64, copy=False)
-        differs = values[1:] != values[:-1]
-        fresh = np.ones(len(group), bool)
-        fresh[1:] = (group[1:] != group[:-1]) | (differs.any(1) if values.ndim > 1 else differs)
-        starts = fresh.nonzero()[0]
-        weights = np.ones(len(group)) if counts is None else counts[order].astype(np.float64)
-        if len(starts) < len(group):
-            group, values, weights = group[starts], values[starts], np.add.reduceat(weights, starts)
-        offsets = group.searchsorted(np.arange(groups + 1))
-        return cls(offsets, values, weights, np.full(groups, EXACT, np.int8), levels)
+        if values.ndim > 1:
+            distinct, rank = _ranked_rows(values.astype(np.float64, copy=False))
+            counted = cls.of(group, rank, counts, groups)
+            return replace(counted, values=distinct[counted.values.astype(np.int64)])
+        group, values = _plain(group, np.int64), _plain(values, np.float64)
+        weights = np.ones(len(values)) if counts is None else _plain(counts, np.float64)
+        sizes = np.bincount(group, minlength=groups)
+        # The kernel sorts each group by insertion, which suits only short or sorted ones.
+        order = values.argsort() if groups and sizes.max() > _SHORT else np.arange(len(values))
+        offsets, (kept, totals) = np.empty(groups + 1, np.int64), np.empty((2, len(values)))
+        _count(order, group, values, weights, sizes, offsets, kept, totals)
+        if offsets[-1] < len(values):
+            kept, totals = kept[: offsets[-1]].copy(), totals[: offsets[-1]].copy()
+        return cls(offsets, kept, totals, np.full(groups, EXACT, np.int8), levels)
 
     @classmethod
     def empty(cls, groups: int = 1) -> Tally:
@@ -179,19 +184,53 @@ def _offsets(lengths: Array) -> Array:
     return offsets
 
 
-def _ascending(group: Array, values: Array, groups: int) -> Array:
-    """The order of the rows by group, then by value."""
-    by_value = values.argsort() if values.ndim == 1 else _lexical_order(values)
-    if groups == 1:
-        return by_value
-    # One sort of packed integers is several times faster than a stable sort by group.
-    keys = group[by_value].astype(np.int64, copy=False) << 32 | np.arange(len(values))
-    keys.sort()
-    ordered: Array = by_value[keys & 0xFFFFFFFF]
-    return ordered
+def _plain(array: Array, dtype: type) -> Array:
+    """Contiguous and writable, so that the kernel compiles once."""
+    plain: Array = np.ascontiguousarray(array, dtype)
+    return plain if plain.flags.writeable else plain.copy()
 
 
-def _lexical_order(rows: Array) -> Array:
+def _ranked_rows(rows: Array) -> tuple[Array, Array]:
+    """The distinct rows in lexical order, and the position of each row among them."""
     order = rows[:, 0].argsort()
-    tied = (np.diff(rows[order, 0]) == 0).any()
-    return np.lexsort(rows.T[::-1]) if tied else order
+    if (np.diff(rows[order, 0]) == 0).any():
+        order = np.lexsort(rows.T[::-1])
+    ordered, fresh, rank = rows[order], np.ones(len(rows), bool), np.empty(len(rows))
+    fresh[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    rank[order] = fresh.cumsum() - 1
+    return ordered if fresh.all() else ordered[fresh], rank
+
+
+@kernel
+def _count(
+    order: Array,
+    group: Array,
+    values: Array,
+    weights: Array,
+    sizes: Array,
+    offsets: Array,
+    kept: Array,
+    totals: Array,
+) -> None:
+    """Deal the rows to their groups, each in ascending order, then merge equal values."""
+    offsets[0] = 0
+    for owner in range(len(sizes)):
+        offsets[owner + 1], sizes[owner] = offsets[owner] + sizes[owner], offsets[owner]
+    for index in range(len(order)):
+        row = order[index]
+        owner, value = group[row], values[row]
+        place = sizes[owner]
+        sizes[owner] += 1
+        while place > offsets[owner] and kept[place - 1] > value:
+            kept[place], totals[place] = kept[place - 1], totals[place - 1]
+            place -= 1
+        kept[place], totals[place] = value, weights[row]
+    filled = start = 0
+    for owner in range(len(sizes)):
+        for place in range(start, sizes[owner]):
+            if place > start and kept[place] == kept[filled - 1]:
+                totals[filled - 1] += totals[place]
+            else:
+                kept[filled], totals[filled] = kept[place], totals[place]
+                filled += 1
+        start, offsets[owner + 1] = sizes[owner], filled

@@ -34,6 +34,7 @@ class Distribution(Plottable):
         self._make, self._blocks, self._single = make, blocks, single
         self._size: int = blocks[-1].stop
         self._made: dict[int, Batch] = {}
+        self._used: set[int] = set()
 
     @classmethod
     def of(cls, batch: Batch, *, single: bool = False) -> Distribution:
@@ -159,8 +160,10 @@ class Distribution(Plottable):
         batch = self._made.get(block.start)
         if batch is None:
             batch = self._make(block)
-            if self._size <= _MOST_REMEMBERED or block.start == 0:
+            # Holding on to fresh memory is slow too, so a block is kept from its second use.
+            if block.start == 0 or (block.start in self._used and self._size <= _MOST_REMEMBERED):
                 self._made[block.start] = batch
+            self._used.add(block.start)
         return batch
 
     def _each(self, work: Callable[[Batch], Array]) -> Any:
@@ -169,8 +172,19 @@ class Distribution(Plottable):
 
     def _at(self, x: ArrayLike, work: Callable[[Batch, Array], Array]) -> Any:
         points, shape = against_members(x, self.batch_shape, self.event_shape)
-        answers = self.map(lambda batch, block: work(batch, points[:, block]))
-        return _joined(answers, 1).reshape(shape)[()]
+        if len(self._blocks) == 1:
+            return work(self._block(self._blocks[0]), points).reshape(shape)[()]
+        answers = np.empty((self._size, len(points)), self._type_of(points, work))
+
+        def fill(batch: Batch, block: slice) -> None:
+            answers[block] = work(batch, points[:, block]).T
+
+        self.map(fill)
+        return answers.T.reshape(shape)
+
+    def _type_of(self, points: Array, work: Callable[[Batch, Array], Array]) -> np.dtype[Any]:
+        first = self._blocks[0]
+        return work(self._block(first), points[:1, first]).dtype
 
 
 def against_members(

@@ -13,7 +13,7 @@ from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK
 
 _CDF, _PDF, _PMF = range(3)
-_LEAST_DENSITY = 1e-300
+_TINY = 1e-300
 _UNSEEN_TAIL = 1e-17
 
 
@@ -154,6 +154,7 @@ def _evaluate(
         cumulative = all_cumulative[offsets[member] : offsets[member + 1]]
         points, answers = x[member if len(x) > 1 else 0], out[member]
         step, last, piece = steps[member], len(knots) - 1, 0
+        left = right = base = slope = 0.0  # the piece that the last point was in
         for i in range(len(points)):
             at, recordable = points[i], False
             if step > 0 and math.isfinite(at):
@@ -163,6 +164,11 @@ def _evaluate(
                 recordable = abs(position - nearest) <= slack
                 edge = np.floor(position + slack) + 0.5
                 at = origin + step * (edge if what == _CDF else nearest)
+            if left < at < right and what != _PMF:
+                answers[i] = (
+                    min(base + slope * (at - left), 1.0) if what == _CDF else max(slope, _TINY)
+                )
+                continue
             if not knots[0] <= at <= knots[last]:
                 side = 1 if at > knots[0] else 0
                 if at != at or what == _CDF:
@@ -170,7 +176,7 @@ def _evaluate(
                 elif open_ends[member, side] and math.isfinite(at) and (what == _PDF or recordable):
                     span = knots[last] - knots[0]
                     distance = abs(at - knots[side * last]) / span
-                    density = max(3 * _UNSEEN_TAIL / span / (1 + distance) ** 4, _LEAST_DENSITY)
+                    density = max(3 * _UNSEEN_TAIL / span / (1 + distance) ** 4, _TINY)
                     answers[i] = density if what == _PDF else density * step
                 else:
                     answers[i] = 0.0
@@ -186,9 +192,10 @@ def _evaluate(
                 while knots[piece + 1] <= at:
                     piece += 1
             gap, mass = knots[piece + 1] - knots[piece], cumulative[piece + 1] - cumulative[piece]
+            left, right, base = knots[piece], knots[piece + 1], cumulative[piece]
+            slope = mass / gap if gap > 0 else 0.0
             if what == _CDF:
-                share = (at - knots[piece]) / gap if gap > 0 else 1.0
-                answers[i] = min(cumulative[piece] + mass * share, cumulative[piece + 1])
+                answers[i] = min(base + slope * (at - left), 1.0) if at < right else 1.0
                 continue
             point_mass = 0.0
             if at == knots[piece]:
@@ -196,7 +203,7 @@ def _evaluate(
                 while first > 0 and knots[first - 1] == at:
                     first -= 1
                 point_mass = cumulative[piece + (1 if gap == 0 else 0)] - cumulative[first]
-            density = max(mass / gap if gap > 0 else 0.0, _LEAST_DENSITY)
+            density = max(slope, _TINY)
             if what == _PDF:
                 answers[i] = point_mass if point_mass > 0 else density
             else:
@@ -269,26 +276,28 @@ def _mix(
         share = shares[member]
         if share < 0:
             b, share = b_stop, 0.0
-        in_a = in_b = reached = 0.0
+        # Each side is a line from its last knot, until its next one is reached.
+        next_a, from_a, at_a, slope_a = a_knots[a], a_knots[a], 0.0, 0.0
+        next_b, from_b, at_b, slope_b = b_knots[b] if b < b_stop else np.inf, next_a, 0.0, 0.0
+        reached = 0.0
         while a < a_stop or b < b_stop:
-            next_a = a_knots[a] if a < a_stop else np.inf
-            next_b = b_knots[b] if b < b_stop else np.inf
             at = min(next_a, next_b)
             # Written so that even a NaN knot is consumed, and the loop ends within its buffers.
             if a < a_stop and not next_a > at:
-                in_a = a_cumulative[a]
+                from_a, at_a, next_a, slope_a = at, a_cumulative[a], np.inf, 0.0
                 a += 1
-            elif a_offsets[member] < a < a_stop:
-                part = (at - a_knots[a - 1]) / (next_a - a_knots[a - 1])
-                in_a = a_cumulative[a - 1] + part * (a_cumulative[a] - a_cumulative[a - 1])
+                if a < a_stop:
+                    next_a = a_knots[a]
+                    slope_a = (a_cumulative[a] - at_a) / max(next_a - at, _TINY)
             if b < b_stop and not next_b > at:
-                in_b = b_cumulative[b]
+                from_b, at_b, next_b, slope_b = at, b_cumulative[b], np.inf, 0.0
                 b += 1
-            elif b_offsets[member] < b < b_stop:
-                part = (at - b_knots[b - 1]) / (next_b - b_knots[b - 1])
-                in_b = b_cumulative[b - 1] + part * (b_cumulative[b] - b_cumulative[b - 1])
-            reached = min(max(reached, in_a + share * (in_b - in_a)), 1.0)
-            knots[filled], cumulative[filled] = at, reached
+                if b < b_stop:
+                    next_b = b_knots[b]
+                    slope_b = (b_cumulative[b] - at_b) / max(next_b - at, _TINY)
+            in_a, in_b = at_a + slope_a * (at - from_a), at_b + slope_b * (at - from_b)
+            reached = max(reached, in_a + share * (in_b - in_a))
+            knots[filled], cumulative[filled] = at, min(reached, 1.0)
             filled += 1
         cumulative[filled - 1] = 1.0
         offsets[member + 1] = filled

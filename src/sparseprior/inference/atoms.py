@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
 # Smaller weights make denormal numbers, which slow a float32 product a hundredfold.
-_NEGLIGIBLE = -35.0
+_NEGLIGIBLE = np.float32(-35.0)
+_EXP_SERIES = tuple(np.float32(32.0**-k / math.factorial(k)) for k in range(7, -1, -1))
 
 _MOST_ROWS = 250.0
 
@@ -27,11 +29,6 @@ class CellCounts(NamedTuple):
     @property
     def group(self) -> Array:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
-
-    def scaled(self, factors: Array) -> CellCounts:
-        """Each group's counts times its factor, which raises its likelihood to that power."""
-        lengths = self.offsets[1:] - self.offsets[:-1]
-        return CellCounts(self.offsets, self.cells, self.counts * factors.repeat(lengths))
 
     def dense(self, cells: int) -> Array:
         size = (len(self.offsets) - 1) * cells
@@ -56,7 +53,7 @@ class Atoms:
     def _logs(self) -> tuple[Array, Array]:
         with np.errstate(divide="ignore"):
             by_cell = np.log(self.masses.T, order="C")
-            return by_cell, np.log(self.weights).astype(by_cell.dtype)
+            return by_cell, np.log(self.weights).astype(by_cell.dtype)[None]
 
     @cached_property
     def cumulative(self) -> Array:
@@ -65,12 +62,14 @@ class Atoms:
         shares: Array = running / running[:, -1:]
         return shares
 
-    def log_joint(self, counts: CellCounts) -> Array:
-        """log(weight * likelihood), (groups, atoms)."""
-        by_cell, log_weights = self._logs
+    def log_joint(
+        self, counts: CellCounts, power: Array | None = None, log_weights: Array | None = None
+    ) -> Array:
+        """log(weight * likelihood ** power), (groups, atoms). Groups may bring their own weights."""
+        by_cell, usual = self._logs
         joint = np.empty((len(counts.offsets) - 1, len(self)), by_cell.dtype)
-        weights = counts.counts.astype(joint.dtype)
-        _add_rows(counts.offsets, counts.cells, weights, by_cell, log_weights, joint)
+        power = np.ones(len(joint)) if power is None else power
+        _add_rows(*counts, power, by_cell, usual if log_weights is None else log_weights, joint)
         return joint
 
 
@@ -87,11 +86,13 @@ def normalise(log_joint: Array) -> tuple[Array, Array]:
 
     A row that is impossible under every atom has evidence -inf and weights NaN.
     """
+    if log_joint.dtype == np.float32 and log_joint.flags.c_contiguous:
+        evidence = np.empty(log_joint.shape[:-1])
+        _normalise_quickly(log_joint.reshape(-1, log_joint.shape[-1]), evidence.reshape(-1))
+        return log_joint, evidence
     top = log_joint.max(axis=-1, keepdims=True)
     with np.errstate(invalid="ignore"):
         log_joint -= top
-    if log_joint.dtype == np.float32:
-        np.maximum(log_joint, _NEGLIGIBLE, out=log_joint)
     weights = np.exp(log_joint, out=log_joint)
     total = weights.sum(axis=-1, keepdims=True)
     weights /= total
@@ -100,28 +101,70 @@ def normalise(log_joint: Array) -> tuple[Array, Array]:
 
 def pick(weights: Array, size: int, rng: np.random.Generator) -> Array:
     """`size` atoms for each row of weights, by systematic resampling, in ascending order."""
-    running = np.cumsum(weights, axis=1, dtype=np.float64)
-    reached = np.floor(running / running[:, -1:] * size + rng.random((len(weights), 1)))
-    copies: Array = np.diff(np.minimum(reached, size).astype(np.int64), axis=1, prepend=0)
-    group, atom = copies.nonzero()
-    return np.repeat(atom, copies[group, atom]).reshape(len(weights), size)
+    chosen = np.empty((len(weights), size), np.int64)
+    _resample(np.ascontiguousarray(weights, np.float64), rng.random(len(weights)), chosen)
+    return chosen
+
+
+@kernel
+def _resample(weights: Array, starts: Array, chosen: Array) -> None:
+    for group in range(len(weights)):
+        total = 0.0
+        for atom in range(weights.shape[1]):
+            total += weights[group, atom]
+        atom, reached, spacing = 0, weights[group, 0], total * (1 - 1e-12) / chosen.shape[1]
+        for draw in range(chosen.shape[1]):
+            while reached <= (draw + starts[group]) * spacing and atom + 1 < weights.shape[1]:
+                atom += 1
+                reached += weights[group, atom]
+            chosen[group, draw] = atom
 
 
 @kernel
 def _add_rows(
-    offsets: Array, cells: Array, counts: Array, table: Array, start: Array, out: Array
+    offsets: Array,
+    cells: Array,
+    counts: Array,
+    power: Array,
+    table: Array,
+    start: Array,
+    out: Array,
 ) -> None:
     for group in range(len(out)):
-        total = out[group]
-        for atom in range(len(start)):
-            total[atom] = start[atom]
+        total, first = out[group], start[group if len(start) > 1 else 0]
+        for atom in range(len(total)):
+            total[atom] = first[atom]
         entry, stop = offsets[group], offsets[group + 1]
         while entry < stop:
-            cell, count = cells[entry], counts[entry]
-            entry += 1
+            cell, count = cells[entry], 0.0
             while entry < stop and cells[entry] == cell:
                 count += counts[entry]
                 entry += 1
-            row = table[cell]
-            for atom in range(len(start)):
-                total[atom] += count * row[atom]
+            row, weight = table[cell], out.dtype.type(count * power[group])
+            for atom in range(len(total)):
+                total[atom] += weight * row[atom]
+
+
+@kernel
+def _normalise_quickly(log_joint: Array, evidence: Array) -> None:
+    """`normalise` in one pass over the cache. exp(x) is exp(x / 32) ** 32, a form that vectorises."""
+    for group in range(len(log_joint)):
+        row = log_joint[group]
+        a = b = c = d = row[0]
+        for atom in range(0, len(row), 4):
+            last = len(row) - 1
+            a, b = max(a, row[atom]), max(b, row[min(atom + 1, last)])
+            c, d = max(c, row[min(atom + 2, last)]), max(d, row[min(atom + 3, last)])
+        top, total = max(max(a, b), max(c, d)), np.float32(0)
+        for atom in range(len(row)):
+            x, weight = max(row[atom] - top, _NEGLIGIBLE), np.float32(0)
+            for coefficient in _EXP_SERIES:
+                weight = weight * x + coefficient
+            for _ in range(5):
+                weight *= weight
+            row[atom] = weight
+            total += weight
+        share = np.float32(1) / total
+        for atom in range(len(row)):
+            row[atom] *= share
+        evidence[group] = top + math.log(total)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.inference.atoms import Atoms, normalise, pick, tempering
-from sparseprior.inference.cells import Cells, Recording, at_half_steps
+from sparseprior.inference.cells import Cells, Recording
 from sparseprior.inference.lattice import extents
 from sparseprior.inference.location_scale import LocationScale
 from sparseprior.inference.own_rows import OwnRows
@@ -72,10 +73,8 @@ class Beliefs(NamedTuple):
 
     def draw_cdfs(self, shares: Array, cuts: Array, size: int, rng: np.random.Generator) -> Array:
         """(cuts, groups, size): the cdfs of atoms drawn from the blend."""
-        weights = [
-            share[:, None] * one.weights for share, one in zip(shares.T, self.families, strict=True)
-        ]
-        atom = pick(np.hstack(weights), size, rng)
+        pairs = zip(shares.T.astype(np.float32), self.families, strict=True)
+        atom = pick(np.hstack([share[:, None] * one.weights for share, one in pairs]), size, rng)
         cdfs = np.zeros((*cuts.shape, size))
         for belief in self.families:
             own = (atom >= 0) & (atom < len(belief.atoms))
@@ -111,41 +110,56 @@ class Families:
         recording, power = self.cells.scale.recording(tally), tempering(tally.rows)
         counts, edges = self.cells.counts(tally), self.cells.edges_for(recording)
         beliefs, evidence = [], np.empty((len(tally), len(self)))
-        tempered = counts.scaled(power)
         for k, atoms in enumerate(self.shared):
-            weights, evidence[:, k] = normalise(atoms.log_joint(tempered))
+            weights, evidence[:, k] = normalise(atoms.log_joint(counts, power))
             beliefs.append(Belief(atoms, weights, weights @ atoms.masses, edges))
         if family := self.travelling:
             frames = family.frames(tally, recording.steps)
             weights, found = normalise(family.log_joint(frames, power))
-            beliefs.append(
-                Belief(family.atoms, weights, weights @ family.atoms.masses, family.edges(frames))
-            )
+            own_edges = family.edges(frames.anchors, frames.log_scales)
+            beliefs.append(Belief(family.atoms, weights, weights @ family.atoms.masses, own_edges))
             # The shared families scored masses, not densities.
-            as_mass = frames.log_density + tally.sums(
-                tally.counts * self.cells.log_widths[counts.cells]
-            )
-            evidence[:, -1] = np.where(
-                tally.rows, found + family.log_constant(frames) + power * as_mass, -1e9
-            )
+            log_widths = tally.sums(tally.counts * self.cells.log_widths[counts.cells])
+            found += frames.log_prior + power * (frames.log_density + log_widths)
+            evidence[:, -1] = np.where(tally.rows, found, -1e9)
         bar = evidence.max(axis=1) - _SLACK - _SLACK_PER_ROW * power * tally.rows
-        return Beliefs(
-            beliefs,
-            len(self.shared),
-            tally,
-            self.cells,
-            recording,
-            evidence,
-            np.minimum(evidence - bar[:, None], 0),
-        )
+        veto = np.minimum(evidence - bar[:, None], 0)
+        return Beliefs(beliefs, len(self.shared), tally, self.cells, recording, evidence, veto)
 
 
 def _recordable(belief: Belief, recording: Recording) -> Histogram:
     """A posterior mean between any edges, cut to the support and with its knots on half steps."""
     steps, origin, ends, _ = recording
-    knots = belief.edges.copy()
-    knots[:, 0] -= steps
-    knots[:, -1] += steps
-    knots = at_half_steps(knots, steps[:, None], origin).clip(ends[:, :1], ends[:, 1:])
-    cumulative = Histogram.on_cells(belief.edges, belief.masses).cdf(knots.T).T
-    return Histogram.on_cells(knots, np.diff(cumulative, axis=1).clip(min=0), steps, origin)
+    knots, masses = np.empty_like(belief.edges), np.empty_like(belief.masses)
+    _move_knots(belief.edges, belief.masses, steps, origin, ends, knots, masses)
+    return Histogram.on_cells(knots, masses, steps, origin)
+
+
+@kernel
+def _move_knots(
+    edges: Array,
+    masses: Array,
+    steps: Array,
+    origin: float,
+    ends: Array,
+    knots: Array,
+    moved: Array,
+) -> None:
+    for group in range(len(steps)):
+        step, last, cell, passed, reached = steps[group], masses.shape[1], 0, 0.0, 0.0
+        for j in range(last + 1):
+            knot = edges[group, j]
+            if step > 0:
+                outward = (j == last) - (j == 0)
+                knot = origin + step * (np.floor((knot - origin) / step + 1e-6) + 0.5 + outward)
+            knot = knots[group, j] = min(max(knot, ends[group, 0]), ends[group, 1])
+            while cell < last and edges[group, cell + 1] <= knot:
+                passed += masses[group, cell]
+                cell += 1
+            below = passed
+            if cell < last and knot > edges[group, cell]:
+                part = (knot - edges[group, cell]) / (edges[group, cell + 1] - edges[group, cell])
+                below += part * masses[group, cell]
+            if j:
+                moved[group, j - 1] = max(below - reached, 0.0)
+            reached = below

@@ -23,6 +23,7 @@ from sparseprior.inference.atoms import Atoms, CellCounts
 
 CELLS = 64
 FREEDOM = 6.0  # of the Student t prior over location and log scale
+_DECAY = int(FREEDOM + 2) // 2
 _SAME_SCALE = 0.08
 _NUDGE = 1e-5  # the median would sit on an edge, and fall to either side as the units change
 _REACH = 4.8
@@ -62,6 +63,7 @@ class Frames(NamedTuple):
     log_scales: Array
     counts: CellCounts
     log_density: Array  # (groups,): turns the mass of the rows' cells into their density
+    log_prior: Array  # (groups,): what `log_joint` leaves out of the prior's density
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,42 +113,28 @@ class LocationScale:
         away = first * min(location_spread, math.exp(log_scale))
         log_scales = log_scale + slope * away + second * scale_spread * (self.dimension - 1)
         masses = self.atoms.masses[len(SHIFTS) // 2]
-        return self._edges(location + away, log_scales), np.tile(masses, (size, 1))
+        return self.edges(location + away, log_scales), np.tile(masses, (size, 1))
 
     def frames(self, tally: Tally, steps: Array) -> Frames:
-        found, offsets = np.empty((3, len(tally))), np.empty(len(tally) + 1, np.int64)
+        found, offsets = np.empty((4, len(tally))), np.empty(len(tally) + 1, np.int64)
         cells, counts = np.empty(len(tally) * CELLS, np.int64), np.empty(len(tally) * CELLS)
         rows = tally.offsets, tally.values, tally.counts, tally.rows
         _frame(*rows, steps, self.knee, self._prior, found, offsets, cells, counts)
         counted = CellCounts(offsets, cells[: offsets[-1]], counts[: offsets[-1]])
-        return Frames(found[0], found[1], counted, found[2])
+        return Frames(found[0], found[1], counted, found[2], found[3])
 
     def log_joint(self, frames: Frames, power: Array) -> Array:
         """(groups, atoms), with each group's likelihood raised to its `power`."""
-        joint = self.atoms.log_joint(frames.counts.scaled(power))
-        distance = np.empty((len(joint), len(SHIFTS)), np.float32)
-        _distances(frames.anchors, frames.log_scales, self._prior, distance)
-        np.log(distance, out=distance)
-        distance *= -(FREEDOM + 2) / 2
-        joint.reshape(len(joint), -1, len(SHIFTS))[:] += distance[:, None]
-        return joint
+        weights = np.empty((len(power), len(self.atoms)), np.float32)
+        _prior_weights(frames.anchors, frames.log_scales, self._prior, self.atoms.weights, weights)
+        return self.atoms.log_joint(frames.counts, power, np.log(weights, out=weights))
 
-    def log_constant(self, frames: Frames) -> Array:
-        """What `log_joint` leaves out of the prior's density."""
-        _, location_spread, _, _, scale_spread = self._prior
-        return frames.log_scales - math.log(2 * math.pi * location_spread * scale_spread)
-
-    def edges(self, frames: Frames) -> Array:
+    def edges(self, anchors: Array, log_scales: Array) -> Array:
         """(groups, CELLS + 1), in the units of the data."""
-        return self._edges(frames.anchors, frames.log_scales)
-
-    def _edges(self, anchors: Array, log_scales: Array) -> Array:
-        scales = np.exp(log_scales)[:, None]
-        # A logarithmic axis would carry the outer cells absurdly far, so they stop short.
-        most = 3 + 3 * np.minimum(scales, 2)
-        edges: Array = self.knee * np.sinh(
-            anchors[:, None] + (scales * (_EDGES - _NUDGE)).clip(-most, most)
-        )
+        edges = np.empty((len(anchors), CELLS + 1))
+        _on_axis(anchors, log_scales, edges)
+        np.sinh(edges, out=edges)
+        edges *= self.knee
         return edges
 
 
@@ -213,20 +201,50 @@ def _frame(
                     break
                 cell, left = cell + 1, beyond
         found[0, group], found[1, group], found[2, group] = anchor, math.log(scale), density
+        central = _distance(anchor - location, found[1, group] - log_scale, prior)
+        found[3, group] = math.log(scale / (2 * math.pi * location_spread * scale_spread))
+        found[3, group] -= _DECAY * math.log(central)
         offsets[group + 1] = filled
 
 
 @kernel
-def _distances(
-    anchors: Array, log_scales: Array, prior: tuple[float, float, float, float, float], out: Array
-) -> None:
-    """1 + (squared Mahalanobis distance) / FREEDOM, for each group's nodes."""
-    location, location_spread, log_scale, slope, scale_spread = prior
-    for group in range(len(out)):
+def _on_axis(anchors: Array, log_scales: Array, edges: Array) -> None:
+    for group in range(len(edges)):
         scale = math.exp(log_scales[group])
-        for node in range(len(SHIFTS)):
-            away = anchors[group] + scale * SHIFTS[node] - location
-            near = min(max(away, -4 * location_spread), 4 * location_spread)
-            wider = log_scales[group] + LOG_STRETCHES[node] - log_scale - slope * near
-            square = (away / location_spread) ** 2 + (wider / scale_spread) ** 2
-            out[group, node] = min(1 + square / FREEDOM, 1e30)
+        # A logarithmic axis would carry the outer cells absurdly far, so they stop short.
+        most = 3 + 3 * min(scale, 2.0)
+        for edge in range(CELLS + 1):
+            edges[group, edge] = anchors[group] + min(
+                max(scale * (_EDGES[edge] - _NUDGE), -most), most
+            )
+
+
+@kernel
+def _prior_weights(
+    anchors: Array,
+    log_scales: Array,
+    prior: tuple[float, float, float, float, float],
+    areas: Array,
+    out: Array,
+) -> None:
+    """The Student t density at each group's nodes, times their areas, over that at its anchor."""
+    location, _, log_scale, _, _ = prior
+    for group in range(len(out)):
+        anchor, scale = anchors[group] - location, math.exp(log_scales[group])
+        central = _distance(anchor, log_scales[group] - log_scale, prior)
+        for shape in range(out.shape[1] // len(SHIFTS)):
+            first = shape * len(SHIFTS)
+            weights, own = out[group, first:], areas[first:]
+            for node in range(len(SHIFTS)):
+                wider = log_scales[group] - log_scale + LOG_STRETCHES[node]
+                ratio = central / _distance(anchor + scale * SHIFTS[node], wider, prior)
+                weights[node] = min(max(own[node] * ratio**_DECAY, 1e-30), 1e30)
+
+
+@kernel
+def _distance(away: float, wider: float, prior: tuple[float, float, float, float, float]) -> float:
+    """1 + (squared Mahalanobis distance) / FREEDOM."""
+    _, location_spread, _, slope, scale_spread = prior
+    wider -= slope * min(max(away, -4 * location_spread), 4 * location_spread)
+    square = (away * (1 / location_spread)) ** 2 + (wider * (1 / scale_spread)) ** 2
+    return min(1 + square * (1 / FREEDOM), 1e100)

@@ -92,7 +92,7 @@ class NumericModel(Model):
 
     @property
     def block_size(self) -> int:
-        return 256
+        return 512
 
     @property
     def known_dimension(self) -> float:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
 
@@ -26,10 +29,13 @@ class Schedule:
 
     def __call__(self, rows: Array) -> Array:
         """(len(rows), k)"""
-        place = np.interp(np.log1p(rows), np.log1p(self.sizes), np.arange(len(self.sizes)))
-        nearness = np.maximum(1 - np.abs(place[:, None] - np.arange(len(self.sizes))), 0)
-        values: Array = nearness @ self.values
+        values = np.empty((len(rows), self.values.shape[1]))
+        _interpolate(np.array(rows, np.float64), *self._table, values)
         return values
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        return np.log1p(self.sizes, dtype=np.float64), np.array(self.values, np.float64, order="C")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,3 +58,16 @@ def softmax(logits: Array) -> Array:
     shares: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
     shares /= shares.sum(axis=-1, keepdims=True)
     return shares
+
+
+@kernel
+def _interpolate(rows: Array, log_sizes: Array, values: Array, out: Array) -> None:
+    for group in range(len(rows)):
+        at, below, part = math.log1p(rows[group]), 0, 0.0
+        while below + 1 < len(log_sizes) and log_sizes[below + 1] <= at:
+            below += 1
+        above = min(below + 1, len(log_sizes) - 1)
+        if log_sizes[below] < at < log_sizes[above]:
+            part = (at - log_sizes[below]) / (log_sizes[above] - log_sizes[below])
+        for k in range(values.shape[1]):
+            out[group, k] = (1 - part) * values[below, k] + part * values[above, k]

@@ -8,12 +8,19 @@ import numpy as np
 
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
-from sparseprior.inference.schedule import softmax
+from sparseprior.inference.atoms import normalise
 
 
 def tilted(base: Array, basis: Array, z: Array) -> Array:
     """(len(z), cells) masses proportional to base * exp(basis @ z)."""
-    return softmax(np.log(base) + z @ basis.T)
+    return tilted_with_totals(base, basis, z)[0]
+
+
+def tilted_with_totals(base: Array, basis: Array, z: Array) -> tuple[Array, Array]:
+    """The masses, in single precision, and the logs of what they were divided by."""
+    logs = z.astype(np.float32) @ basis.T.astype(np.float32)
+    logs += np.log(base).astype(np.float32)
+    return normalise(logs)
 
 
 def monomials(exponents: Array, size: int, rng: np.random.Generator) -> Array:

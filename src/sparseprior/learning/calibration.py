@@ -12,7 +12,7 @@ from sparseprior.inference.schedule import Schedule, softmax
 from sparseprior.learning.trials import Hidden
 
 _LOGS = np.stack(np.meshgrid(np.linspace(-8, 0, 13), np.linspace(-0.5, 0, 6))).reshape(2, -1)
-_DRAWS = 48
+_DRAWS = 32
 _FREEDOM = 24.0
 _CHECKS_PER_OPINION = 5.0  # the cuts, bins and repeats of one group are far from independent
 _NEIGHBOUR_WEIGHT = 0.3
@@ -43,8 +43,8 @@ def _log_likelihoods(fitted: Fitted, hidden: Hidden, rng: np.random.Generator) -
     doubt, reach = np.exp(_LOGS)[:, :, None]
     looseness = fitted.looseness(doubt)
     noise = (looseness + (1 - looseness) / hidden.rows).astype(np.float32)[:, None]
-    between, within, misses = np.float32([between, within, (seen - estimate) ** 2])
-    variance = np.float32(reach**2)[:, None] * between + within * noise + 1e-9
+    between, within, misses = np.array([between, within, (seen - estimate) ** 2], np.float32)
+    variance = (reach**2).astype(np.float32)[:, None] * between + within * noise + 1e-9
     scores = np.log(variance) + (_FREEDOM + 1) * np.log1p(misses / (variance * (_FREEDOM - 2)))
     informative: Array = (scores * (within * hidden.rows > 1)).sum(axis=1) / -2
     return informative

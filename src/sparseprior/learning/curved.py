@@ -6,12 +6,13 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.inference.atoms import normalise
-from sparseprior.inference.surface import Surface, monomials
+from sparseprior.inference.surface import Surface, monomials, tilted_with_totals
 from sparseprior.learning.tilts import TiltFit
 
 _MOST_HIDDEN = 4
 
 _ROUNDS = 8
+_SETTLED = 2e-3  # nats a group
 _SPREAD_BY_DEGREE = np.array([1.0, 1.0, 0.15, 0.03])
 _NODES_TO_SCORE = 1024
 
@@ -58,12 +59,14 @@ def fit_surface(plain: TiltFit, counts: Array, hidden: int, rng: np.random.Gener
         load = rows @ weights
         masses, expected, information = plain.moments(z)
         gradient = terms.T @ (weights.T @ observed - load[:, None] * expected)
-        curvature = (pairs * load[:, None]).T @ information.reshape(len(z), -1)
+        curvature = (pairs * load[:, None]).T.astype(np.float32) @ information.reshape(len(z), -1)
         curvature = curvature.reshape(np.repeat(coefficients.shape, 2)).transpose(0, 2, 1, 3)
         pull = gradient.ravel() - precision @ (coefficients - start.coefficients).ravel()
         step = np.linalg.solve(curvature.reshape(precision.shape) + precision, pull)
         step = step.reshape(coefficients.shape)
         coefficients = coefficients + step * plain.safe_lengths(terms @ step, masses).min()
+        if pull @ step.ravel() < _SETTLED * len(counts):
+            break
     return Surface(plain.base, plain.basis, start.exponents, coefficients)
 
 
@@ -87,8 +90,9 @@ def _flat(plain: TiltFit, exponents: Array) -> Surface:
 
 
 def _log_likelihood(base: Array, basis: Array, z: Array, observed: Array, rows: Array) -> Array:
-    log_totals = normalise(np.log(base) + z @ basis.T)[1]
-    likelihood: Array = np.column_stack([observed, -rows]) @ np.column_stack([z, log_totals]).T
+    log_totals = tilted_with_totals(base, basis, z)[1]
+    summary, terms = np.column_stack([observed, -rows]), np.column_stack([z, log_totals])
+    likelihood: Array = summary.astype(np.float32) @ terms.T.astype(np.float32)
     return likelihood
 
 

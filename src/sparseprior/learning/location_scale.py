@@ -16,7 +16,7 @@ _TAILS = (0.0, 0.08, 0.22, 0.5)
 _SHAPES = np.array([(skew, tail, 1.0) for skew, tail in product(_SKEWS, _TAILS)])
 _MOST_SHAPES = 2
 _MOST_GROUPS, _GROUPS_FOR_SHAPE, _MOST_ROWS = 600, 150, 60
-_ROUNDS = 8
+_ROUNDS = 6
 
 
 def fit_location_scale(tally: Tally, cells: Cells, rng: np.random.Generator) -> LocationScale:
@@ -63,7 +63,7 @@ def _with_best_shapes(
 ) -> tuple[LocationScale, float]:
     frames = family.frames(tally, np.full(len(tally), step))
     joint = family.log_joint(frames, np.ones(len(tally))).reshape(len(tally), len(_SHAPES), -1)
-    evidence = normalise(joint)[1] + (frames.log_density + family.log_constant(frames))[:, None]
+    evidence = normalise(joint)[1] + (frames.log_density + frames.log_prior)[:, None]
     # A slight preference for the normal shape settles tables that say nothing.
     evidence -= (np.abs(_SHAPES[:, 0]) + _SHAPES[:, 1]) / len(tally)
     chosen = [int(evidence.sum(axis=0).argmax())]

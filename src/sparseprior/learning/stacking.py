@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.inference.schedule import Gate, Schedule, softmax
@@ -34,7 +35,15 @@ class Record(NamedTuple):
 
     @classmethod
     def joined(cls, records: Sequence["Record"]) -> "Record":
-        return cls(*map(np.concatenate, zip(*records, strict=True)))
+        outcomes = max(record.weights.shape[1] for record in records)
+        padded = (record.with_outcomes(outcomes) for record in records)
+        return cls(*map(np.concatenate, zip(*padded, strict=True)))
+
+    def with_outcomes(self, outcomes: int) -> "Record":
+        """Padded with outcomes that never occurred."""
+        extra = [(0, 0), (0, outcomes - self.weights.shape[1])]
+        chances = np.pad(self.chances, [*extra, (0, 0)])
+        return self._replace(chances=chances, weights=np.pad(self.weights, extra))
 
 
 def folds(tally: Tally, rng: np.random.Generator) -> list[tuple[Array, Array]]:
@@ -70,21 +79,31 @@ def fit_gate(record: Record, power: float, prior: Array) -> Gate:
     sizes, size_of = np.unique(record.sizes, return_inverse=True)
     apart = np.abs(np.arange(len(sizes))[:, None] - size_of)
     borrowed = _NEIGHBOUR_WEIGHT**apart
-    peak = np.maximum(record.chances.max(axis=2, keepdims=True), 1e-300)
-    chances = (record.chances / peak).astype(np.float32) + np.float32(1e-12)
+    episode, outcome = np.array(record.weights.nonzero())
+    chances = record.chances[episode, outcome]
+    chances = chances / chances.max(axis=1, keepdims=True).clip(min=1e-300) + 1e-12
+    weights, evidence = record.weights[episode, outcome], power * record.log_evidence
     rows = record.weights.sum(axis=1, keepdims=True)
-    evidence = power * record.log_evidence
     log_shares = np.tile(np.log(prior / prior.sum()), (len(sizes), 1))
     momentum = np.zeros_like(log_shares)
     for _ in range(_ROUNDS):
         shares = softmax(log_shares[size_of] + evidence)
-        blended = chances @ shares[:, :, None].astype(np.float32)
-        gain = (record.weights[:, None, :] / blended.transpose(0, 2, 1)).astype(
-            np.float32
-        ) @ chances
-        earned = borrowed @ (shares * gain[:, 0]) + prior
+        gain = np.zeros_like(shares)
+        _add_gains(episode, weights, chances, shares, gain)
+        earned = borrowed @ (shares * gain) + prior
         given = borrowed @ (shares * rows) + prior.sum() * softmax(log_shares)
         # Experts are alike, so plain EM crawls; momentum gets there in a few dozen rounds.
         momentum = np.clip(0.85 * momentum + 1.5 * np.log(earned / given), -1, 1)
         log_shares += momentum
     return Gate(Schedule(sizes, np.log(softmax(log_shares))), power)
+
+
+@kernel
+def _add_gains(episodes: Array, weights: Array, chances: Array, shares: Array, gain: Array) -> None:
+    """The gradient of each episode's log score in its shares."""
+    for outcome in range(len(episodes)):
+        episode, blended = episodes[outcome], 0.0
+        for expert in range(shares.shape[1]):
+            blended += shares[episode, expert] * chances[outcome, expert]
+        for expert in range(shares.shape[1]):
+            gain[episode, expert] += weights[outcome] / blended * chances[outcome, expert]

@@ -10,7 +10,7 @@ from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
 from sparseprior.inference.surface import tilted
 
-_ROUNDS = 10
+_ROUNDS = 8
 _PRIOR_GROUPS, _PRIOR_GROUPS_WHEN_SCARCE = 3.0, 24.0
 _SCARCE_ROWS = 1_000
 _STEEPEST = 10.0
@@ -49,15 +49,16 @@ class TiltFit:
     def moments(self, z: Array) -> tuple[Array, Array, Array]:
         """At each z: the masses, and the mean and covariance of the basis under them."""
         masses, directions = self.masses(z), len(self.mean)
-        expected = masses @ self.basis
-        products = (self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(self.base), -1)
+        basis = self.basis.astype(np.float32)
+        expected = masses @ basis
+        products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
         information = (masses @ products).reshape(len(z), directions, directions)
         information -= expected[:, :, None] * expected[:, None, :]
         return masses, expected, information
 
     def safe_lengths(self, steps: Array, masses: Array) -> Array:
         """The share of each Newton step that does not pour mass into cells that now have little."""
-        change = steps @ self.basis.T
+        change = steps.astype(np.float32) @ self.basis.T.astype(np.float32)
         change -= (masses * change).sum(axis=1, keepdims=True)
         room = _LONGEST_STEP - np.log((masses * masses.shape[1]).clip(1e-30, 1))
         lengths: Array = 1 / np.maximum((change / room).max(axis=1, keepdims=True), 1)

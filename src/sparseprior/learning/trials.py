@@ -29,7 +29,8 @@ class Hidden(NamedTuple):
         """`detail` is the part of the score that goes to the density."""
         cuts = guess.icdf(np.broadcast_to(_LEVELS, (len(_LEVELS), len(hidden))))
         shares = np.diff(hidden.cdf(cuts + 1e-9 * np.abs(cuts)), axis=0, prepend=0, append=1).T
-        points, counts = hidden.split(_ROWS_SCORED, rng)[0].padded(_ROWS_SCORED)
+        scored = int(min(hidden.rows.max(), _ROWS_SCORED))
+        points, counts = hidden.split(scored, rng)[0].padded(scored)
         trust = hidden.rows / (1 + hidden.rows / _ROWS_OF_ONE_OPINION)
         weights = np.hstack([(1 - detail) * shares, detail * (counts / counts.sum(axis=0)).T])
         return cls(cuts, shares, hidden.rows, points, trust[:, None] * weights)
