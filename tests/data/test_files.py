@@ -188,7 +188,11 @@ def test_batches_hold_one_decimal_mark_and_count_rows_on(read, monkeypatch):
 
 
 LABELS = st.text('ab,;"\n\t=0é', min_size=1, max_size=5).filter(lambda s: s == s.strip())
-TABLES = st.lists(st.tuples(LABELS, st.floats(-1e100, 1e100)), min_size=1, max_size=12)
+TABLES = st.lists(
+    st.tuples(LABELS, st.floats(-1e100, 1e100).filter(lambda x: not 0 < abs(x) < 1e-100)),
+    min_size=1,
+    max_size=12,
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

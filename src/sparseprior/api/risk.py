@@ -13,8 +13,7 @@ from sparseprior.api.distances import as_batch
 from sparseprior.core.arguments import number, whole
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
-from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.batch import numbers
+from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.inference import risk
 from sparseprior.inference.prior import Prior
 from sparseprior.inference.rules import Rule, contraction_radius, dimension_of

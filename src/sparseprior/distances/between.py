@@ -36,7 +36,7 @@ from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import is_rounded
 
 _PAIRS_AT_ONCE = 2048
-_TILE = 128
+_TILE = 256
 _WHOLE_BATCH_ROUTES = (finite.route, categories.route, normals.route, expectations.route)
 
 
