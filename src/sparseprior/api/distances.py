@@ -13,7 +13,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.distances.between import cross, paired
 from sparseprior.distances.route import Measured, Method
-from sparseprior.distributions.assorted import joined
+from sparseprior.distributions.assorted import join
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.distributions.empirical import Empirical
@@ -122,7 +122,7 @@ def as_batch(given: Any) -> Batch:
             f"This {type(given).__name__} is not a distribution or a list of them. Say what it "
             "holds, with sp.masses(probabilities) or sp.empirical(values), or call .estimate()."
         )
-    return joined([as_batch(item) for item in items])
+    return join([as_batch(item) for item in items])
 
 
 def is_distribution(given: Any) -> bool:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from sparseprior.api.streaming import prior_from
+from sparseprior.core.arguments import as_integer
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Kind, Seed
@@ -35,7 +34,7 @@ def learn(
     step: float | None,
     rng: Seed,
 ) -> Prior:
-    seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**63))
+    seed = rng if isinstance(rng, int) else as_integer(rng)
     count = partial(_excerpt, columns=columns, kind=kind)
     excerpt = _reduced(narrowed(data, columns), count, partial(combined, seed=seed))
     excerpt.rows.warn_if_incomplete()

@@ -9,6 +9,7 @@ from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.core import limits
 from sparseprior.core.types import Array
 from sparseprior.data import frames, labels
+from sparseprior.data.files import cells
 from sparseprior.inference.posterior import Posterior
 
 _MOST_CELLS = 500_000_000
@@ -29,8 +30,8 @@ def sample(inputs: Inputs, rows: int, output: Output) -> None:
     check_destinations(inputs.paths, output.out)
     posterior = inputs.posterior
     estimate = posterior.estimate()
-    cells = rows * len(posterior) * max(estimate.event_shape, default=1)
-    limits.refuse_past(_MOST_CELLS, cells, "synthetic values")
+    size = rows * len(posterior) * max(estimate.event_shape, default=1)
+    limits.refuse_past(_MOST_CELLS, size, "synthetic values")
     draws = estimate.sample(rows, rng=inputs.seed).reshape(rows, len(posterior), -1)
     if inputs.wide:
         table = _frame(dict(zip(map(str, posterior), draws[:, :, 0].T, strict=True)))
@@ -66,7 +67,8 @@ def _names(known: tuple[str, ...], stem: str, count: int) -> tuple[str, ...]:
 
 
 def _in_types(table: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    return table.with_columns(_in_type(column, types.get(column.name)) for column in table)
+    typed = (_in_type(cells.column(table, name), types.get(name)) for name in table.columns)
+    return cells.put_back(table, typed)
 
 
 def _in_type(column: pl.Series, dtype: pl.DataType | None) -> pl.Series:

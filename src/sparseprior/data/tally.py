@@ -26,7 +26,7 @@ class Tally:
     offsets: Array  # (groups + 1,) int64
     values: Array  # (entries,) or, for vectors, (entries, columns); float64
     counts: Array  # (entries,) float64, whole and positive
-    depth: Array  # (groups,) int8: how finely the values are kept (see inference.lattice)
+    depth: Array  # (groups,) int8: how finely the values are kept (see inference.column.lattice)
     levels: Array | None = None  # for categories, the labels whose positions `values` holds
 
     @classmethod
@@ -112,7 +112,7 @@ class Tally:
         return self.values[entry], self.counts[entry] * (place < self.offsets[1:])
 
     def take(self, index: slice | Array) -> Tally:
-        """The chosen groups. An array may repeat groups, and -1 in it gives a group with no rows."""
+        """The chosen groups. An array may repeat them."""
         entries: slice | Array
         if isinstance(index, slice):
             start, stop, _ = index.indices(len(self))
@@ -121,12 +121,12 @@ class Tally:
             offsets = self.offsets[start : stop + 1] - self.offsets[start]
             entries, depth = slice(self.offsets[start], self.offsets[stop]), self.depth[index]
         else:
-            lengths = np.where(index < 0, 0, self.offsets[index + 1] - self.offsets[index])
+            lengths = self.offsets[1:][index] - self.offsets[:-1][index]
             offsets = _offsets(lengths)
             entries = np.repeat(self.offsets[index] - offsets[:-1], lengths) + np.arange(
                 offsets[-1]
             )
-            depth = np.append(self.depth, np.int8(EXACT))[index]
+            depth = self.depth[index]
         return Tally(offsets, self.values[entries], self.counts[entries], depth, self.levels)
 
     def plus(self, other: Tally) -> Tally:

@@ -7,6 +7,7 @@ from sparseprior.distances import finite
 from sparseprior.distances.coordinates import between_masses
 from sparseprior.distances.points import (
     NEGLIGIBLE,
+    for_all,
     is_discrete,
     levels,
     listed,
@@ -35,7 +36,7 @@ def shared_route(first: Batch, second: Batch, metric: Metric) -> Route | None:
         return None
     if any(map(is_discrete, sides)):
         return None
-    pooled = np.concatenate([side.icdf(_for_all(side, levels(256)[0])).ravel() for side in sides])
+    pooled = np.concatenate([side.icdf(for_all(side, levels(256)[0])).ravel() for side in sides])
     pooled = np.unique(pooled[np.isfinite(pooled)])
     cuts = pooled[:: max(1, len(pooled) // _SHARED_CELLS)]
     masses = [_masses(side, cuts) for side in sides]
@@ -108,7 +109,7 @@ def _masses(batch: Batch, cuts: Array) -> Array:
         below = np.interp(cuts, batch.knots, batch.cumulative)[None]  # before its own rounding
     else:
         points = listed(batch) if is_discrete(batch) else None
-        below = (points.normalised() if points else batch).cdf(_for_all(batch, cuts)).T
+        below = (points.normalised() if points else batch).cdf(for_all(batch, cuts)).T
     return np.maximum(np.diff(below, prepend=0.0, append=1.0), 0.0)
 
 
@@ -121,7 +122,3 @@ def _log_masses(one: Batch, cuts: Array, masses: Array) -> Array:
         left, right = cuts[faint], cuts[faint + 1]
         logs[faint + 1] = one.logpdf((left + right)[:, None] / 2)[:, 0] + np.log(right - left)
     return logs
-
-
-def _for_all(batch: Batch, points: Array) -> Array:
-    return np.broadcast_to(points[:, None], (len(points), len(batch)))

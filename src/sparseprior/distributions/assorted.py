@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
+from sparseprior.data import labels
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.empirical import Empirical
 from sparseprior.distributions.from_scipy import FromScipy
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
+from sparseprior.distributions.normal import Normal
 
 
 @dataclass(frozen=True, eq=False)
 class Assorted(Batch):
-    """Members of different types, which can only be compared one by one."""
+    """Members of any types, each asked in turn."""
 
     members: tuple[Batch, ...]  # each of length 1
+
+    noun = "assorted values"
 
     def __len__(self) -> int:
         return len(self.members)
@@ -34,7 +39,37 @@ class Assorted(Batch):
         return Assorted(tuple(self.members[position] for position in index))
 
     def logpdf(self, x: Array) -> Array:
-        return np.hstack([one.logpdf(x[:, [g]]) for g, one in enumerate(self.members)])
+        return self._at(x, lambda one, at: one.logpdf(at))
+
+    def pmf(self, x: Array) -> Array:
+        return self._at(x, lambda one, at: one.pmf(at))
+
+    def cdf(self, x: Array) -> Array:
+        return self._at(x, lambda one, at: one.cdf(at))
+
+    def ccdf(self, x: Array) -> Array:
+        return self._at(x, lambda one, at: one.ccdf(at))
+
+    def icdf(self, p: Array) -> Array:
+        return self._at(p, lambda one, at: one.icdf(at))
+
+    def mean(self) -> Array:
+        return np.concatenate([one.mean() for one in self.members])
+
+    def variance(self) -> Array:
+        return np.concatenate([one.variance() for one in self.members])
+
+    def covariance(self) -> Array:
+        return np.concatenate([one.covariance() for one in self.members])
+
+    def marginal(self, column: int | str) -> Batch:
+        return join([one.marginal(column) for one in self.members])
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return np.concatenate([one.sample(size, rng) for one in self.members], axis=1)
+
+    def _at(self, x: Array, work: Callable[[Batch, Array], Array]) -> Array:
+        return np.hstack([work(one, x[:, g : g + 1]) for g, one in enumerate(self.members)])
 
 
 def member(batch: Batch, position: int) -> Batch:
@@ -44,8 +79,8 @@ def member(batch: Batch, position: int) -> Batch:
     return batch if len(batch) == 1 else batch.take(np.array([position]))
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
-    """All their members in order: in one type where they fit it, since that is compared fastest."""
+def join(batches: Sequence[Batch]) -> Batch:
+    """All their members in order: in one type where they fit it, since that is the fastest."""
     shapes = {batch.event_shape for batch in batches}
     if len(shapes) > 1:
         raise InputError(f"Values of the shapes {sorted(shapes)} cannot be compared.")
@@ -67,8 +102,12 @@ def _of_one_type(batches: Sequence[Any]) -> Batch | None:
         return FromScipy(tuple(law for batch in batches for law in batch.laws))
     if isinstance(first, Empirical):
         return Empirical(offsets(), all_of("points"), all_of("masses"))
-    if isinstance(first, Masses) and all(np.array_equal(b.labels, first.labels) for b in batches):
-        return Masses(first.labels, all_of("masses"))
+    if isinstance(first, Masses):
+        alike = all(np.array_equal(batch.labels, first.labels) for batch in batches)
+        return Masses(first.labels, all_of("masses")) if alike else _over_all_labels(batches)
+    if isinstance(first, Normal) and all(np.array_equal(b.scales, first.scales) for b in batches):
+        width = max(batch.means.shape[1] for batch in batches)
+        return replace(first, means=np.vstack([batch.leading_means(width) for batch in batches]))
     if isinstance(first, Histogram) and all(batch.origin == first.origin for batch in batches):
         ends = [
             np.zeros((len(b), 2), bool) if b.open_ends is None else b.open_ends for b in batches
@@ -76,3 +115,11 @@ def _of_one_type(batches: Sequence[Any]) -> Batch | None:
         curves = offsets(), all_of("knots"), all_of("cumulative")
         return Histogram(*curves, all_of("steps"), first.origin, np.concatenate(ends))
     return None
+
+
+def _over_all_labels(batches: Sequence[Masses]) -> Masses:
+    every = reduce(lambda a, b: labels.unite(a, b)[0], (batch.labels for batch in batches))
+    parts = [np.zeros((len(batch), len(every))) for batch in batches]
+    for part, batch in zip(parts, batches, strict=True):
+        part[:, labels.unite(every, batch.labels)[2]] = batch.masses
+    return Masses(every, np.concatenate(parts))

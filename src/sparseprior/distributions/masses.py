@@ -43,7 +43,8 @@ class Masses(Batch):
         return np.where(left > 1e-12, left, 0.0)
 
     def mode(self) -> Array:
-        return self.labels[self.masses.argmax(axis=1)]
+        likeliest: Array = self.labels[self.masses.argmax(axis=1)]
+        return likeliest
 
     def pmf(self, x: Array) -> Array:
         level = self._lookup.many(x if x.strides[1] else x[:, :1])

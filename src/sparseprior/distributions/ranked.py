@@ -29,6 +29,14 @@ class Ranking:
     def lookup(self) -> labels.Lookup:
         return labels.Lookup(self.known)
 
+    def ranks(self, x: Array, new: Array) -> Array:
+        """Of (points, members) labels. One that is neither known nor `new` gets the next rank."""
+        asked = x if x.strides[1] else x[:, :1]
+        rank = self.lookup.many(asked)
+        later = labels.Lookup(new).many(asked[rank < 0])
+        rank[rank < 0] = len(self.known) + np.where(later < 0, len(new), later)
+        return np.broadcast_to(rank.astype(float), x.shape)
+
 
 @dataclass(frozen=True, eq=False)
 class Ranked(Batch):
@@ -56,22 +64,14 @@ class Ranked(Batch):
         mass: Array = self.histogram.ccdf(np.full((1, len(self)), self._named - 1.0))[0]
         return mass
 
-    def ranks(self, x: Array) -> Array:
-        """The rank of each label; one that is not named gets the first free rank."""
-        asked = x if x.strides[1] else x[:, :1]
-        rank = self.ranking.lookup.many(asked)
-        later = labels.Lookup(self.new).many(asked[rank < 0])
-        rank[rank < 0] = np.where(later < 0, self._named, len(self.ranking.known) + later)
-        return np.broadcast_to(rank.astype(float), x.shape)
-
     def pmf(self, x: Array) -> Array:
-        return self.histogram.pmf(self.ranks(x))
+        return self.histogram.pmf(self.ranking.ranks(x, self.new))
 
     def pdf(self, x: Array) -> Array:
         return self.pmf(x)
 
     def logpdf(self, x: Array) -> Array:
-        return self.histogram.logpdf(self.ranks(x))
+        return self.histogram.logpdf(self.ranking.ranks(x, self.new))
 
     def cdf(self, x: Array) -> Array:
         return self._in_order("cdf").cdf(x)

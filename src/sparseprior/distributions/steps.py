@@ -9,7 +9,7 @@ ROUNDING_SLACK = 1.2e-7
 MOST_SLACK = 0.01  # of a step
 
 
-def is_on_step(values: Array, step: float, origin: float) -> Array:
+def is_on_step(values: Array, step: Array | float, origin: Array | float) -> Array:
     position = (values - origin) / step
     slack = np.minimum((np.abs(values) + abs(origin)) * (ROUNDING_SLACK / step), MOST_SLACK)
     on: Array = np.abs(position - np.rint(position)) <= slack

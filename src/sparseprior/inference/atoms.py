@@ -65,7 +65,7 @@ class Atoms:
     def log_joint(
         self, counts: CellCounts, power: Array | None = None, log_weights: Array | None = None
     ) -> Array:
-        """log(weight * likelihood ** power), (groups, atoms). Groups may bring their own weights."""
+        """log(weight * likelihood ** power), (groups, atoms). Groups may bring own weights."""
         by_cell, usual = self._logs
         joint = np.empty((len(counts.offsets) - 1, len(self)), by_cell.dtype)
         power = np.ones(len(joint)) if power is None else power
@@ -78,7 +78,8 @@ def tempering(rows: Array) -> Array:
 
     However many rows a group has, they weigh no more than `_MOST_ROWS` in choosing between atoms.
     """
-    return _MOST_ROWS / (_MOST_ROWS + np.maximum(rows - 1, 0))
+    power: Array = _MOST_ROWS / (_MOST_ROWS + np.maximum(rows - 1, 0))
+    return power
 
 
 def normalise(log_joint: Array) -> tuple[Array, Array]:
@@ -147,7 +148,7 @@ def _add_rows(
 
 @kernel
 def _normalise_quickly(log_joint: Array, evidence: Array) -> None:
-    """`normalise` in one pass over the cache. exp(x) is exp(x / 32) ** 32, a form that vectorises."""
+    """`normalise` within the cache. exp(x) is a series for exp(x / 32) ** 32, to vectorise."""
     for group in range(len(log_joint)):
         row = log_joint[group]
         a = b = c = d = row[0]

@@ -18,13 +18,12 @@ from sparseprior.core.types import Array, Kind
 from sparseprior.data.labels import plain
 from sparseprior.data.tally import Tally
 from sparseprior.distances.points import listed
-from sparseprior.distributions.assorted import member
+from sparseprior.distributions.assorted import join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
 from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.distributions.from_scipy import FromScipy, is_scipy
-from sparseprior.distributions.joined import join
 from sparseprior.distributions.masses import Masses
 from sparseprior.inference.atoms import Atoms, CellCounts, normalise, pick
 from sparseprior.inference.labelled import Labelled, log_inside

@@ -13,6 +13,7 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distances.between import paired
 from sparseprior.distributions.batch import Batch, numbers
+from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.inference.model import Model
 
@@ -21,6 +22,7 @@ Column = int | str | None
 _DECILES = np.arange(1, 10)[:, None] / 10
 _AROUND_A_QUANTILE = 0.02 * np.sinh(np.linspace(-6.2, 6.2, 21))[:, None]  # in normal scores
 _MOST_COLUMNS = 16
+_PIECES_WORTH_ALL_DRAWS, _LEAST_DRAWS = 32, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,18 +63,16 @@ class Uncertainty:
         """(2, points, groups)"""
         if self.model.kind != "categorical":
             raise InputError("pmf_interval is for categories; for numbers, use cdf_interval.")
-        shape = (len(x), len(self.tally) * self.size)
-        each = x.repeat(self.size, axis=1) if x.strides[1] else np.broadcast_to(x[:, :1], shape)
-        return _central(self._draws.pmf(each).reshape(*x.shape, -1), level, self.estimate.pmf(x))
+        draws = self.model.draw_pmfs(self.tally, x, self.size, self.rng)
+        return _central(draws, level, self.estimate.pmf(x))
 
     def errors(self, column: Column = None) -> Array:
-        """(groups, size): the TV from the estimate to each draw, over the estimate's deciles.
+        """(groups, draws): the TV from the estimate to each draw, over the estimate's deciles.
 
         Categories have a cell each. Vectors take the mean over their columns, or some of them.
         """
         if self.model.kind == "categorical":
-            each = self.estimate.take(np.arange(len(self.tally)).repeat(self.size))
-            return paired(_on_ranks(each), _on_ranks(self._draws)).value.reshape(-1, self.size)
+            return self._errors_of_categories()
         if column is None and self.estimate.event_shape:
             return np.asarray(
                 np.mean([self.errors(k) for k in some_columns(self.estimate)], axis=0)
@@ -84,7 +84,17 @@ class Uncertainty:
         return errors
 
     def radius(self, level: float, column: Column = None) -> Array:
-        return np.asarray(np.quantile(self.errors(column), level, axis=1))
+        return np.asarray(np.quantile(self.errors(column), level, axis=1, method="weibull"))
+
+    def _errors_of_categories(self) -> Array:
+        estimate, size = _on_ranks(self.estimate), self.size
+        if isinstance(estimate, Histogram):
+            # A sum over many categories hardly varies, so fewer draws do.
+            pieces = len(estimate.knots) // len(estimate)
+            size = min(size, max(size * _PIECES_WORTH_ALL_DRAWS // pieces, _LEAST_DRAWS))
+        each = estimate.take(np.arange(len(self.tally)).repeat(size))
+        draws = _on_ranks(self.model.draw(self.tally, size, self.rng))
+        return paired(each, draws).value.reshape(-1, size)
 
     @cached_property
     def _draws(self) -> Batch:
@@ -110,7 +120,7 @@ def some_columns(vectors: Batch) -> list[int]:
 
 def groups_at_once(model: Model) -> int:
     """Draws of one numeric column are only cdfs at a few cuts; other kinds need them whole."""
-    return max(model.block_size // (2 if model.kind in ("continuous", "count") else 32), 1)
+    return max(model.block_size // (4 if model.kind in ("continuous", "count") else 32), 1)
 
 
 def _on_ranks(laws: Batch) -> Batch:

@@ -13,10 +13,9 @@ from sparseprior.core.arrays import shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.assorted import member
+from sparseprior.distributions.assorted import join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
-from sparseprior.distributions.joined import join
 from sparseprior.inference.atoms import pick
 from sparseprior.inference.finite import Weighted
 from sparseprior.inference.model import Model

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -70,7 +69,7 @@ class Measure:
 
 
 class RowsNeeded(NamedTuple):
-    """Numbers for one group, arrays for many. Where the target is out of reach, rows are infinite."""
+    """Numbers for one group, arrays for many. For a target out of reach, rows are infinite."""
 
     additional: Any
     total: Any
@@ -80,7 +79,7 @@ class RowsNeeded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LearningCurve(Plottable):
-    """The measure for a typical group, by its number of rows. Past the last, it falls as 1/sqrt(n)."""
+    """The measure for a typical group, by its rows. Past the last, it falls as 1/sqrt(n)."""
 
     rows: Array
     values: Array
@@ -104,7 +103,7 @@ class LearningCurve(Plottable):
         )
 
     def allocate(self, budget: int, rows: Array, now: Array) -> Array:
-        """Whole new rows for each group, `budget` in all, that most reduce the sum of the measure."""
+        """Whole new rows for each group, `budget` in all, that most reduce the summed measure."""
         sizes = np.unique(np.geomspace(1, rows.max() + budget + 2, 2000).astype(np.int64)) - 1
         gains = np.minimum.accumulate(_pooled_slopes(sizes, self(sizes)))
         ratio = np.maximum(now / self(rows), 1e-12)
@@ -119,7 +118,7 @@ class LearningCurve(Plottable):
             middle = (low + high) / 2
             low, high = (middle, high) if given(middle).sum() >= budget else (low, middle)
         shares = np.append(0, given(low).cumsum())
-        return np.diff(np.rint(shares * budget / max(shares[-1], 1))).astype(np.int64)
+        return np.asarray(np.diff(np.rint(shares * budget / max(shares[-1], 1))), np.int64)
 
     @property
     def _logs(self) -> tuple[Array, Array]:
@@ -160,5 +159,6 @@ def learning_curve(model: Model, measure: Measure, seed: int) -> LearningCurve:
 
 def for_one(needed: RowsNeeded) -> RowsNeeded:
     additional, total, reachable, extrapolated = (part[0].item() for part in needed)
-    rows = (int(additional), int(total)) if reachable else (math.inf, math.inf)
-    return RowsNeeded(*rows, reachable, extrapolated)
+    if reachable:
+        additional, total = int(additional), int(total)
+    return RowsNeeded(additional, total, reachable, extrapolated)

@@ -126,7 +126,7 @@ class Posterior(Plottable):
         )
 
     def table(self, columns: Mapping[str, Array]) -> Any:
-        """The groups' labels and sizes, then these columns, as the kind of table that `summary` is."""
+        """The groups' labels and sizes, then these columns, in a table like `summary`'s."""
         rows = self.counted.tally.rows.astype(np.int64)
         named = self.counted.label_columns(taken={"rows", *columns})
         return frames.build({**named, "rows": rows, **columns}, self.counted.backend)

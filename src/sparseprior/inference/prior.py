@@ -70,7 +70,7 @@ class Prior(Plottable):
     def update(
         self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
     ) -> Posterior:
-        """Condition on rows: arrays, or names of columns in `data`. With no groups, on one group."""
+        """Condition on rows: arrays, or names of columns in `data`. Without groups, on one."""
         rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
         rows.warn_if_incomplete()
         return self.condition(rows)

@@ -10,12 +10,11 @@ from scipy.special import ndtr
 
 from sparseprior.core.types import Array, Seed
 from sparseprior.distances.between import cross, paired
-from sparseprior.distances.points import is_discrete
-from sparseprior.distributions.assorted import Assorted, member
+from sparseprior.distances.points import for_all, is_discrete
+from sparseprior.distributions.assorted import Assorted, join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import Blend
 from sparseprior.distributions.histogram import Histogram
-from sparseprior.distributions.joined import join
 from sparseprior.inference.rules import Rule
 from sparseprior.inference.simulation import Simulation
 
@@ -96,14 +95,10 @@ def _on_shared_cells(laws: Batch, estimates: Blend) -> tuple[Batch, Batch]:
     sides = laws, estimates.parts
     if laws.event_shape or isinstance(laws, Assorted) or any(map(is_discrete, sides)):
         return laws, estimates
-    knots = np.unique(np.hstack([side.icdf(_for_all(side, _LEVELS)) for side in sides]))
+    knots = np.unique(np.hstack([side.icdf(for_all(side, _LEVELS)) for side in sides]))
     knots = np.append(knots[: -1 : len(knots) // _MOST_KNOTS + 1], knots[-1])
 
     def tabulated(side: Batch) -> Histogram:
-        return Histogram.on_cells(knots, np.diff(side.cdf(_for_all(side, knots)).T).clip(0))
+        return Histogram.on_cells(knots, np.diff(side.cdf(for_all(side, knots)).T).clip(0))
 
     return tabulated(laws), tabulated(estimates)
-
-
-def _for_all(batch: Batch, points: Array) -> Array:
-    return np.broadcast_to(points[:, None], (len(points), len(batch)))

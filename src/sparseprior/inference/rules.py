@@ -15,10 +15,9 @@ from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
 from sparseprior.distances.between import cross, metric_matrix
 from sparseprior.distances.route import Metric
-from sparseprior.distributions.assorted import Assorted, member
+from sparseprior.distributions.assorted import Assorted, join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories
-from sparseprior.distributions.joined import join
 from sparseprior.geometry.dimension import of_space
 from sparseprior.geometry.space import Space
 from sparseprior.inference.model import Model

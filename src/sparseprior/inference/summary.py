@@ -23,7 +23,8 @@ class Request:
     value_names: tuple[str, ...]
 
     def columns(self, block: Uncertainty) -> dict[str, Array]:
-        estimate, found = block.estimate, {}
+        estimate = block.estimate
+        found: dict[str, Array] = {}
         if block.model.kind == "categorical":
             found.update(self._of_categories(block))
             if self.quantiles is not None or len(self.above):

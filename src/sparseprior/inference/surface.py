@@ -35,7 +35,7 @@ def monomials(exponents: Array, size: int, rng: np.random.Generator) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Tilts whose z is a polynomial, of degree 3 at most, in `exponents.shape[1]` hidden numbers."""
+    """Tilts whose z is a polynomial, of degree 3 at most, in a few hidden numbers."""
 
     base: Array  # (cells,)
     basis: Array  # (cells, directions)
@@ -49,8 +49,12 @@ class Surface:
             raise ValueError("The parts of a surface do not fit together.")
 
     @property
+    def hidden(self) -> int:
+        return int(self.exponents.shape[1])
+
+    @property
     def is_curved(self) -> bool:
-        return bool(len(self.exponents) > 1 + self.exponents.shape[1])
+        return len(self.exponents) > 1 + self.hidden
 
     def z(self, size: int, rng: np.random.Generator) -> Array:
         z: Array = monomials(self.exponents, size, rng) @ self.coefficients

@@ -18,6 +18,7 @@ from sparseprior.inference.schedule import Schedule
 
 _SIZES = np.array([1, 2, 3, 4, 8, 16, 32, 64, 128])  # no more rows of a group are used
 _LEVELS = np.array([0.02, 0.12, 0.3, 0.5, 0.7, 0.88, 0.98])[:, None]
+_RARE = 2e-3  # categories rarer than this are all about equally surprising
 _REFERENCE_GROUPS = 499
 
 
@@ -69,7 +70,9 @@ def _loss(interim: Batch, final: Batch, rows: Tally) -> Array:
         codes, counts = rows.padded(int(np.diff(rows.offsets).max()))
         labels = rows.levels[codes.astype(np.int64)]
         return _mean_log_ratio(
-            final.pmf(labels), interim.pmf(labels), counts / np.maximum(rows.rows, 1)
+            final.pmf(labels) + _RARE,
+            interim.pmf(labels) + _RARE,
+            counts / np.maximum(rows.rows, 1),
         )
     if final.event_shape:
         columns = some_columns(final)

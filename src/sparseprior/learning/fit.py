@@ -31,7 +31,7 @@ def fit_prior(
     sample = tally.take(np.sort(filled[order[:MOST_GROUPS]])).split(MOST_ROWS, generator)[0]
     model: Model
     if tally.levels is None and tally.values.ndim == 1:
-        from sparseprior.learning.numeric import learn_numeric
+        from sparseprior.learning.column.numeric import learn_numeric
 
         model = learn_numeric(sample, tally, kind, _bounds(support), _step(step, kind), generator)
     elif support is not None or step is not None:
@@ -41,7 +41,7 @@ def fit_prior(
 
         model = learn_vectors(sample, rows.value_names, generator)
     else:
-        from sparseprior.learning.categories import learn_categories
+        from sparseprior.learning.column.categories import learn_categories
 
         model = learn_categories(sample, generator)
     total = int(tally.counts.sum())

@@ -29,9 +29,10 @@ def find_step(values: Array) -> tuple[float, float]:
 
 
 def _distinct(values: Array) -> Array:
-    """Sorted values, with those that differ only by arithmetic noise, as 0.1 + 0.2 and 0.3, as one."""
+    """Sorted values, merging those that differ by arithmetic noise, as 0.1 + 0.2 and 0.3 do."""
     distinct = np.unique(values)
-    return distinct[np.diff(distinct, prepend=-np.inf) > 1e-13 * np.abs(distinct)]
+    apart: Array = distinct[np.diff(distinct, prepend=-np.inf) > 1e-13 * np.abs(distinct)]
+    return apart
 
 
 def _without_stray(distinct: Array) -> Array:

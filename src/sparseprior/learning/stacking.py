@@ -57,15 +57,20 @@ def folds(tally: Tally, rng: np.random.Generator) -> list[tuple[Array, Array]]:
 def episode_sizes(tally: Tally) -> Array:
     """The numbers of rows to show: as many as several groups can spare."""
     large = np.sort(tally.rows)[-min(_LEAST_GROUPS, (len(tally) + 1) // 2)]
-    most = min(int(0.8 * large), _SIZES[-1])
+    most = min(max(int(0.8 * large), 1), _SIZES[-1])
     return np.array([size for size in _SIZES if 1.4 * size < most] + [most])
+
+
+def can_spare(tally: Tally, shown: int) -> Array:
+    """Which groups have enough rows to show so many and hide some."""
+    return tally.rows >= max(1.2 * shown, shown + 1)
 
 
 def episodes(tally: Tally, sizes: Array, budget: int, rng: np.random.Generator) -> Episodes:
     """Up to `budget` episodes of each size, from groups with rows to spare."""
     chosen = []
     for size in sizes:
-        able = rng.permutation(np.flatnonzero(tally.rows >= max(1.2 * size, size + 1)))
+        able = rng.permutation(np.flatnonzero(can_spare(tally, size)))
         chosen.append(np.tile(able, _MOST_REPEATS)[:budget])
     shown = np.repeat(sizes, [len(groups) for groups in chosen])
     return Episodes(*tally.take(np.concatenate(chosen)).split(shown, rng))

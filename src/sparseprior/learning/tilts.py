@@ -66,7 +66,7 @@ class TiltFit:
 
 
 def orthonormal(columns: Array, base: Array, most: int) -> Array:
-    """The columns in turn, made orthonormal and centred under `base`; redundant ones are dropped."""
+    """The columns in turn, made orthonormal and centred under `base`; redundant ones go."""
     kept = np.ones((len(base), 1))
     for column in columns.T:
         rest = column - kept @ (base * column @ kept)

@@ -14,7 +14,6 @@ from sparseprior.data import labels
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.ranked import Ranked
-from sparseprior.inference.categories import CategoricalModel, ranked
 from sparseprior.inference.intervals import Column, groups_at_once
 from sparseprior.inference.model import Model
 from sparseprior.learning.rounding import find_step
@@ -147,25 +146,15 @@ def bands(model: Model, tally: Tally, views: list[View], level: float, draws: in
         if isinstance(own[0], Bins) and model.kind != "vector":
             cuts = np.broadcast_to(own[0].edges, (own[0].size + 1, len(groups))).copy()
             return [central(np.diff(model.draw_cdfs(groups, cuts, draws, rng), axis=0))]
-        if isinstance(own[0], Bars) and isinstance(model, CategoricalModel):
-            return [central(_drawn_chances(model, groups, own[0].labels, draws, rng))]
+        if isinstance(own[0], Bars):
+            labels = np.broadcast_to(own[0].labels[:, None], (len(own[0].labels), len(groups)))
+            return [central(model.draw_pmfs(groups, labels, draws, rng))]
         drawn = model.draw(groups, draws, rng)
         return [central(view.masses(drawn).reshape(-1, len(groups), draws)) for view in own]
 
     at_once = min(groups_at_once(model) * max(600 // draws, 1), model.block_size)
     parts = in_parallel(of_block, blocks(len(tally), at_once))
     return [np.concatenate(each, axis=2).clip(min=0) for each in zip(*parts, strict=True)]
-
-
-def _drawn_chances(
-    model: CategoricalModel, tally: Tally, wanted: Array, draws: int, rng: np.random.Generator
-) -> Array:
-    """Of a few categories, without drawing the thousands that there may be."""
-    ranks = model.mean(tally).ranks(wanted[:, None])[:, 0]
-    cuts, place = np.unique(np.append(ranks - 1, ranks), return_inverse=True)
-    on_ranks = ranked(tally, model.ranking)[0]
-    cdfs = model.on_ranks.draw_cdfs(on_ranks, cuts[:, None].repeat(len(tally), 1), draws, rng)
-    return np.asarray(np.diff(cdfs[place.reshape(2, -1)], axis=0)[0])
 
 
 def _some(laws: Batch, most: int) -> Batch:

@@ -12,9 +12,9 @@ from scipy.special import logsumexp, softmax
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import join
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
-from sparseprior.distributions.joined import join
 from sparseprior.distributions.normal import Normal
 from sparseprior.inference.atoms import pick
 from sparseprior.theory.location import Location

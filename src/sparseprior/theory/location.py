@@ -9,8 +9,8 @@ import numpy as np
 
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import join
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.joined import join
 from sparseprior.distributions.normal import Normal
 from sparseprior.inference.finite import check_columns
 from sparseprior.inference.model import Model

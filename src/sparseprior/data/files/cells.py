@@ -1,5 +1,7 @@
 """Text cells as numbers and labels. What could be read in two ways is refused."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from sparseprior.core.errors import InputError
@@ -32,7 +34,21 @@ class BadCellError(InputError):
         self.position: int = bad.arg_true()[0]
         cell = cells[self.position]
         shown = "an empty cell" if cell is None else repr(str(cell)[:60])
-        super().__init__(f"column {cells.name!r}: {shown} {problem}")
+        super().__init__(f"column {_name(cells)!r}: {shown} {problem}")
+
+
+def column(frame: pl.DataFrame, name: str) -> pl.Series:
+    """With a space after its name, since a series takes a name like `^a$` for a pattern."""
+    return frame[name].alias(f"{name} ")
+
+
+def put_back(frame: pl.DataFrame, columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """The frame with new cells for some that were taken with `column`."""
+    return frame.with_columns(cells.alias(_name(cells)) for cells in columns)
+
+
+def _name(cells: pl.Series) -> str:
+    return cells.name.removesuffix(" ")
 
 
 def categories(cells: pl.Series) -> pl.Series:

@@ -14,6 +14,7 @@ from sparseprior.core import progress
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Kind
 from sparseprior.data.files import cells, formats
+from sparseprior.data.files.cells import column, put_back
 from sparseprior.data.files.layout import ROW, Layout
 from sparseprior.data.files.text import Piece
 from sparseprior.data.rows import Rows, gather
@@ -74,7 +75,7 @@ class TableFile:
         """A last row that alone is labelled "Total" is the spreadsheet's sum, and no group."""
         if len(frame) < 2 or not self.layout.groups:
             return frame
-        label = frame[self.layout.groups[0]]
+        label = column(frame, self.layout.groups[0])
         if str(label[-1]).lower().rstrip(":") not in _TOTALS or (label == label[-1]).sum() > 1:
             return frame
         self.total_row = frame[ROW][-1]
@@ -85,14 +86,14 @@ class TableFile:
         values = layout.values or tuple(frame.drop(ROW).columns)
         try:
             if numbers is not None:
-                frame = frame.with_columns(self._interpreted(piece, values, numbers))
+                frame = put_back(frame, self._interpreted(piece, values, numbers))
             for name in values:
-                cells.refuse_infinite(frame[name])
+                cells.refuse_infinite(column(frame, name))
             if layout.count:
-                frame = frame.with_columns(cells.counts(frame[layout.count], frame[values[0]]))
-            frame = frame.with_columns(
-                cells.labels_like(frame[name], known) for name, known in self.label_types.items()
-            )
+                counts = cells.counts(column(frame, layout.count), column(frame, values[0]))
+                frame = put_back(frame, [counts])
+            for name, known in self.label_types.items():
+                frame = put_back(frame, [cells.labels_like(column(frame, name), known)])
         except cells.BadCellError as error:
             raise InputError(f"Row {frame[ROW][error.position]:,}, {error}") from None
         for name, dtype in frame.drop(ROW).schema.items():
@@ -104,16 +105,17 @@ class TableFile:
                 self.types[name] = dtype
         if layout.wide:
             return gather("value", "group", data=_stacked(frame.drop(ROW)), kind=self.kind)
-        return gather(values, layout.groups, data=frame, counts=layout.count, kind=self.kind)
+        columns = {name: column(frame, name) for name in layout.names}
+        return gather(values, layout.groups, data=columns, counts=layout.count, kind=self.kind)
 
     def _interpreted(
         self, piece: Piece, values: tuple[str, ...], numbers: cells.NumberReader
     ) -> list[pl.Series]:
-        columns = [piece.cells[name] for name in values]
+        columns = [column(piece.cells, name) for name in values]
         undecided = self.kind is None and not self.types and (self.layout.wide or len(values) == 1)
         if undecided and not cells.holds_numbers(pl.concat(columns)):
             self.kind = "categorical"
-        counts = [piece.cells[self.layout.count]] if self.layout.count else []
+        counts = [column(piece.cells, self.layout.count)] if self.layout.count else []
         if self.kind == "categorical":
             counts = numbers.read(counts, favours_point=piece.favours_point)
             return [*map(cells.categories, columns), *counts]
@@ -127,7 +129,7 @@ def _tidied(frame: pl.DataFrame) -> pl.DataFrame:
     frame = frame.with_columns(stripped.replace("", None))
     empty = pl.all_horizontal(pl.exclude(ROW).is_null())
     header = pl.all_horizontal(
-        frame[name].str.to_lowercase().eq_missing(name.lower()) for name in names
+        column(frame, name).str.to_lowercase().eq_missing(name.lower()) for name in names
     )
     return frame.filter(~empty & ~header)
 

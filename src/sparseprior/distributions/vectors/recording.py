@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -40,8 +39,8 @@ class Recording:
     def is_on_step(self, values: Array) -> Array:
         if not self.step.any():
             return np.ones(values.shape, bool)
-        lattice: Any = self._unit, self.origin
-        return np.asarray((self.step == 0) | is_on_step(values.clip(-_FAR, _FAR), *lattice))
+        on_step = is_on_step(values.clip(-_FAR, _FAR), self._unit, self.origin)
+        return np.asarray((self.step == 0) | on_step)
 
     def reaches(self, values: Array) -> Array:
         """Which values are within the bounds, once rounded."""

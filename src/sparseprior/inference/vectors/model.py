@@ -92,6 +92,10 @@ class VectorModel(Model):
         columns, rank = self._basis.shape
         return int(np.clip(_NUMBERS_PER_BLOCK // (columns + rank**2), 8, 256))
 
+    @property
+    def checked_rows(self) -> float:
+        return float(self.gate.log_shares.sizes[-1])
+
     def describe(self) -> str:
         count = len(self.directions().spread)
         plural = "" if count == 1 else "s"
@@ -159,11 +163,7 @@ class VectorModel(Model):
         opinions = self.experts.consult(self.columns.scored(tally))
         shares = self.gate(tally.rows, opinions.log_evidence)
         shares += np.outer(shares[:, 2] * opinions.own.smooth_share, [1, 0, -1])
-        return (
-            opinions,
-            shares,
-            self.columns.recordings(tally),
-        )
+        return opinions, shares, self.columns.recordings(tally)
 
     def _recorded(self, mixtures: Mixtures, recording: Recording, per_group: int) -> Vectors:
         group = np.arange(len(mixtures)) // per_group

@@ -7,9 +7,9 @@ noise around them, as a share of what a group's rows would have alone.
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.numeric import Fitted
+from sparseprior.inference.column.fitted import Fitted
 from sparseprior.inference.schedule import Schedule, softmax
-from sparseprior.learning.trials import Hidden
+from sparseprior.learning.column.trials import Hidden
 
 _LOGS = np.stack(np.meshgrid(np.linspace(-8, 0, 13), np.linspace(-0.5, 0, 6))).reshape(2, -1)
 _DRAWS = 32
@@ -22,7 +22,7 @@ _BELIEF_SPREAD = np.array([[1.3], [0.1]])
 def calibrate(
     trials: list[tuple[Fitted, Hidden]], training_rows: float, rng: np.random.Generator
 ) -> Schedule:
-    shown = np.concatenate([fitted.own.tally.rows for fitted, _ in trials])
+    shown = np.concatenate([fitted.rows for fitted, _ in trials])
     scores = np.hstack([_log_likelihoods(*trial, rng) for trial in trials])
     sizes, size_of = np.unique(shown, return_inverse=True)
     borrowed = _NEIGHBOUR_WEIGHT ** np.abs(np.arange(len(sizes))[:, None] - size_of)

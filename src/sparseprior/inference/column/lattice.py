@@ -10,7 +10,7 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import EXACT, Tally
-from sparseprior.inference.cells import Cells
+from sparseprior.inference.column.cells import Cells
 
 MOST_ENTRIES = 512
 _DEPTH = 40
@@ -42,7 +42,7 @@ def compact(tally: Tally, cells: Cells) -> Tally:
 
 
 def extents(tally: Tally, cells: Cells) -> Array:
-    """(2, entries): between which points each entry's rows lie. For an exact one, both its value."""
+    """(2, entries): the points between which each entry's rows lie; equal where it is exact."""
     bounds = np.array([tally.values, tally.values])
     if tally.depth.min() == EXACT:
         return bounds
@@ -78,4 +78,4 @@ def _start_of(slots: Array, cells: Cells) -> Array:
 
 def _outermost_width(side: Array, cells: Cells) -> Array:
     widths = cells.widths[cells.widths > 0]
-    return np.where(side < 0, widths[0], widths[-1])
+    return np.where(side < 0, float(widths[0]), float(widths[-1]))

@@ -19,7 +19,7 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.steps import MOST_SLACK
-from sparseprior.inference.cells import Recording
+from sparseprior.inference.column.cells import Recording
 
 SMOOTH = np.array([3.0, 12.0, 48.0, 200.0])
 RAW = np.array([0.5, 5.0, 30.0, 200.0, 1200.0])
@@ -49,7 +49,10 @@ class OwnRows(NamedTuple):
     ) -> OwnRows:
         offsets, knots = np.empty(len(tally) + 1, np.int64), np.empty(2 * len(tally.values))
         rows, least_tie = (tally.offsets, extents, tally.counts, tally.rows), 2 - recording.nominal
-        _own_knots(*rows, least_tie, *centre.ragged[:2], *recording[:3], offsets, knots)
+        steps, origin, ends, _ = recording
+        _own_knots(
+            *rows, least_tie, centre.offsets, centre.knots, steps, origin, ends, offsets, knots
+        )
         if offsets[-1]:
             marks = Histogram(offsets, knots, np.zeros(len(knots)), centre.steps)
             centre = centre.mixed(marks, np.zeros(len(tally)))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from sparseprior.core.types import Array
-from sparseprior.inference.cells import Cells
+from sparseprior.inference.column.cells import Cells
 
 _BANDWIDTHS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in cells
 _FIRMNESS = np.geomspace(0.25, 16384, 9)[:, None]
@@ -58,7 +58,7 @@ def _denoised(counts: Array, widths: Array) -> Array:
 
 def _smoothed(counts: Array, widths: Array, kernel: Array) -> Array:
     """Local averages of the density, each pass correcting the bias of the one before."""
-    expected = widths / widths.sum()
+    expected: Array = widths / widths.sum()
     for _ in range(3):
         expected = expected * (kernel @ counts + 0.05) / (kernel @ expected + 0.05 / counts.sum())
     return expected
@@ -68,7 +68,7 @@ def _tail(edges: Array, starts: Array, counts: Array) -> Array:
     """Half a row beyond the data, falling off like a Pareto tail at the pace of the last rows."""
     if len(edges) < 2:
         return np.zeros(0)
-    tenth_last = starts[::-1][min(np.cumsum(counts[::-1]).searchsorted(10), len(counts) - 1)]
+    tenth_last = starts[::-1][min(int(np.cumsum(counts[::-1]).searchsorted(10)), len(counts) - 1)]
     pace = max(edges[0] - tenth_last, edges[1] - edges[0]) / 2.5
     masses: Array = -0.5 * np.diff((1 + (edges - edges[0]) / (5 * pace)) ** -5.0)
     return masses

@@ -87,7 +87,7 @@ class Scale:
 
 
 def at_half_steps(points: Array, steps: Array | float, origin: float) -> Array:
-    """The nearest points that lie halfway between recordable values; unchanged where the step is 0."""
+    """The nearest points halfway between recordable values; unchanged where the step is 0."""
     unit = np.where(steps > 0, steps, 1.0)
     return np.where(
         steps > 0, origin + unit * (np.floor((points - origin) / unit + 1e-6) + 0.5), points

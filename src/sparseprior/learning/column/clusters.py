@@ -30,7 +30,8 @@ def fit_clusters(
         totals = (rows * members).sum(axis=0) - rows * members
         joint: Array = by_group @ np.log(others.clip(min=0) + concentration * usual)
         joint -= rows * np.log(totals.clip(min=0) + concentration)
-        return joint + np.log((members.sum(axis=0) - members).clip(min=0) + 0.1)
+        joint += np.log((members.sum(axis=0) - members).clip(min=0) + 0.1)
+        return joint
 
     members = np.zeros((groups, min(size, groups)), np.float32)
     members[rng.permutation(groups)[:size], np.arange(members.shape[1])] = 1

@@ -28,7 +28,7 @@ def curved(surface: Surface, rng: np.random.Generator) -> Atoms:
 
 
 def of_clusters(counts: Array, base: Array, size: int, rng: np.random.Generator) -> Atoms:
-    from sparseprior.learning.clusters import fit_clusters
+    from sparseprior.learning.column.clusters import fit_clusters
 
     masses, weights = fit_clusters(counts, base, size, rng)
     heaviest = np.argsort(-weights)
@@ -50,17 +50,6 @@ def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
     clear = (rows >= _ROWS_TO_STAND_ALONE) | (rows >= concentration / 16)
     means = (counts + concentration * centres) / (rows[:, None] + concentration)
     return _as_atoms(means[clear], fit.base) if clear.any() else None
-
-
-def joined(folds: list[Atoms], factors: list[Array], each: int) -> Atoms:
-    """The first atoms of each fold, with that fold's cells rescaled by its factors."""
-    masses = np.vstack(
-        [atoms.masses[:each] * factor for atoms, factor in zip(folds, factors, strict=True)]
-    )
-    weights = np.concatenate([atoms.weights[:each] for atoms in folds])
-    return Atoms(
-        (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32), weights / weights.sum()
-    )
 
 
 def _matched(masses: Array, base: Array) -> Array:

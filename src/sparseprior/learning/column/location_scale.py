@@ -8,8 +8,13 @@ import numpy as np
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.inference.atoms import normalise
-from sparseprior.inference.cells import Cells
-from sparseprior.inference.location_scale import FREEDOM, LOG_STRETCHES, SHIFTS, LocationScale
+from sparseprior.inference.column.cells import Cells
+from sparseprior.inference.column.location_scale import (
+    FREEDOM,
+    LOG_STRETCHES,
+    SHIFTS,
+    LocationScale,
+)
 
 _SKEWS = (-0.6, -0.25, 0.0, 0.15, 0.35, 0.6, 1.0)
 _TAILS = (0.0, 0.08, 0.22, 0.5)

@@ -1,8 +1,8 @@
 """The location-and-scale family, whose atoms and cells travel with each group.
 
 Shared cells cannot resolve groups that are narrow and far apart, nor one far from all the others.
-Here each group gets a frame from its own median and spread. In that frame a fixed grid of shifts and
-stretches is a quadrature rule for the posterior, so the same matrix products serve every group.
+Here each group gets a frame from its own median and spread. In that frame a fixed grid of shifts
+and stretches is a quadrature rule for the posterior, so the same matrix products serve every group.
 """
 
 from __future__ import annotations

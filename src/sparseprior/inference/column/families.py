@@ -12,10 +12,10 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.inference.atoms import Atoms, normalise, pick, tempering
-from sparseprior.inference.cells import Cells, Recording
-from sparseprior.inference.lattice import extents
-from sparseprior.inference.location_scale import LocationScale
-from sparseprior.inference.own_rows import OwnRows
+from sparseprior.inference.column.cells import Cells, Recording
+from sparseprior.inference.column.lattice import extents
+from sparseprior.inference.column.location_scale import LocationScale
+from sparseprior.inference.column.own_rows import OwnRows
 
 _NEGLIGIBLE_SHARE = 1e-4
 # Stacked shares stand unless a family trails the best by this many nats, and so many more a row.

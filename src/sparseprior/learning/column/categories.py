@@ -10,10 +10,11 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranking
 from sparseprior.inference.atoms import Atoms
-from sparseprior.inference.categories import CategoricalModel, ranked
-from sparseprior.inference.cells import Cells, Scale
+from sparseprior.inference.column.categories import CategoricalModel, ranked
+from sparseprior.inference.column.cells import Cells, Scale
 from sparseprior.inference.schedule import softmax
-from sparseprior.learning.crossfit import Column, cross_fit
+from sparseprior.learning.column.crossfit import cross_fit
+from sparseprior.learning.column.folds import Column
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
@@ -106,7 +107,7 @@ def _directions(counts: Array, base: Array) -> Array:
     if len(base) > _DIRECTIONS:
         np.fill_diagonal(scatter, 0)
     values, vectors = np.linalg.eigh(scatter)
-    kept = max(np.count_nonzero(values > abs(values[0])), 1)
+    kept = max(int((values > abs(values[0])).sum()), 1)
     directions = lifted.T @ (np.sqrt(weight) * scaled @ vectors[:, : -kept - 1 : -1])
     # Groups that are all alike give no direction, and the commonest category stands in.
     return directions if directions.std() > 1e-9 else np.eye(len(base), 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.cells import Cells, Scale, at_half_steps
+from sparseprior.inference.column.cells import Cells, Scale, at_half_steps
 
 _INNER_CELLS = 200
 _MOST_SPIKES = 24
@@ -33,8 +33,8 @@ def tame_range(distinct: Array, counts: Array) -> slice:
 
 
 def cut_cells(distinct: Array, counts: Array, scale: Scale) -> Cells:
-    """Cells that are narrow where rows are many, one for each heaped value, and wide ones beyond."""
-    heaped = distinct[_is_heaped(counts)]
+    """Cells that are narrow where rows are many, one for each heaped value, wide ones beyond."""
+    heaped = distinct[_heaped(counts)]
     inner = _inner_edges(distinct, counts, scale)
     span = inner[-1] - inner[0]
     below = inner[0] - _tail_distances(inner[1] - inner[0], span)
@@ -45,18 +45,19 @@ def cut_cells(distinct: Array, counts: Array, scale: Scale) -> Cells:
     return Cells(edges if scale.step else np.sort(np.concatenate([edges, heaped])), scale)
 
 
-def _is_heaped(counts: Array) -> Array:
-    """Values that are common, and far more so than their neighbours."""
+def _heaped(counts: Array) -> Array:
+    """The positions of values that are common, and far more so than their neighbours."""
     padded = np.pad(counts, 3, constant_values=0)
     nearby = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 7), axis=1)[:, 2]
     heaped = counts >= np.maximum(max(3, counts.sum() / 500), 3 * nearby)
-    most = np.argsort(-counts * heaped, kind="stable")[:_MOST_SPIKES]
-    return most[heaped[most]]
+    return np.argsort(-counts * heaped, kind="stable")[: min(int(heaped.sum()), _MOST_SPIKES)]
 
 
 def _inner_edges(distinct: Array, counts: Array, scale: Scale) -> Array:
     if len(distinct) == 1:
-        return distinct[0] + np.array([-0.5, 0.5]) * (scale.step or abs(distinct[0]) or 1.0)
+        return np.array([-0.5, 0.5]) * float(scale.step or abs(distinct[0]) or 1.0) + float(
+            distinct[0]
+        )
     margin = scale.step / 2 or (distinct[-1] - distinct[0]) / (2 * counts.sum() + 1)
     between = np.concatenate(
         [[distinct[0] - margin], distinct[1:] / 2 + distinct[:-1] / 2, [distinct[-1] + margin]]
@@ -65,14 +66,14 @@ def _inner_edges(distinct: Array, counts: Array, scale: Scale) -> Array:
     rank = np.append(0, np.cumsum(np.minimum(counts, max(counts.sum() / 30, 1))))
     lower, median, upper = np.interp([0.1, 0.5, 0.9], rank / rank[-1], between)
     reach = np.arcsinh((between[[0, -1]] - median) / (upper - lower))
-    evenly = median + (upper - lower) * np.sinh(np.linspace(*reach, 4 * _INNER_CELLS))
+    evenly = median + (upper - lower) * np.sinh(np.linspace(reach[0], reach[1], 4 * _INNER_CELLS))
     by_rank = np.interp(np.linspace(0, 1, 2 * _INNER_CELLS), rank / rank[-1], between)
     points = np.sort(np.concatenate([evenly, by_rank]))
     measure = _BY_RANK * np.interp(points, between, rank / rank[-1])
     measure += (1 - _BY_RANK) * np.interp(points, evenly, np.linspace(0, 1, len(evenly)))
     # Edges that fall within one step merge, so rounded data can ask for more of them.
     for wanted in _INNER_CELLS * np.geomspace(4, 1, 9):
-        edges = np.interp(np.linspace(0, 1, int(wanted) + 1), measure, points)
+        edges: Array = np.interp(np.linspace(0, 1, int(wanted) + 1), measure, points)
         edges = np.unique(at_half_steps(edges, scale.step, scale.origin))
         if len(edges) <= _INNER_CELLS + 1:
             break

@@ -1,0 +1,1 @@
+"""The learned prior of one column, of numbers or of categories."""

@@ -1,0 +1,1 @@
+"""Learning the prior of one column, of numbers or of categories."""
