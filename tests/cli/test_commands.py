@@ -175,3 +175,25 @@ def test_a_terminal_sees_progress(monkeypatch):
         progress.ticker("Counting sheep", 2)()
     assert "Counting sheep" in terminal.getvalue()
     assert "50%" in terminal.getvalue()
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit {table} --group {g},{h} --value {v} --count {n}",
+        "sample {table} --group {g} --value {v}",
+        "sample {table} --group {g} --value {h}",
+        "sample {table} --wide --value {v},{n}",
+    ],
+)
+def test_a_column_may_be_named_like_a_pattern(run, shops, ending, command):
+    table = shops.select(g="shop", h=pl.lit("x"), v="sales", n=pl.int_range(pl.len()) % 3 + 1)
+    write = {"csv": "write_csv", "parquet": "write_parquet", "jsonl": "write_ndjson"}[ending]
+
+    def result(spelling):
+        names = {name: spelling.format(name) for name in table.columns}
+        getattr(table.rename(names), write)(f"table.{ending}")
+        return run(command.format(table=f"table.{ending}", **names)).stdout
+
+    assert result("^{}$").replace("^", "").replace("$", "") == result("{}")
