@@ -47,6 +47,8 @@ def test_categories_and_vectors(table):
     both = pd.DataFrame({"sales": ["up", "down"], "shop": "shop 3"})
     masses = np.exp(GroupDensity(1).fit(labelled).score_samples(both))
     assert masses.sum() == pytest.approx(1, abs=0.01)
+    of_new = np.exp(GroupDensity(1).fit(labelled).score_samples(both.assign(shop="new")))
+    assert of_new[0] == pytest.approx((labelled["sales"] == "up").mean(), abs=0.1)
 
     wider = table.assign(noise=np.random.default_rng(1).normal(size=len(table))).to_numpy()
     score = GroupDensity(1).fit(wider[:600]).score(wider[600:])

@@ -62,7 +62,6 @@ def _hash(content: bytes) -> int:
 
 
 def _thinned(part: Excerpt, shares: Array, rng: np.random.Generator) -> Rows:
-    tally = part.rows.tally.take(np.where(shares > 0, np.arange(len(shares)), -1))
-    group = tally.group
+    tally, group = part.rows.tally, part.rows.tally.group
     kept = rng.binomial(tally.counts.astype(np.int64), shares[group] / part.shares[group])
     return replace(part.rows, tally=tally.with_counts(kept))

@@ -63,10 +63,10 @@ class Mixture(Weighted):
         return np.column_stack([model.log_evidence(tally) for model in self.components])
 
     def mean(self, tally: Tally) -> Batch:
-        posterior, every = self.posterior(tally), np.arange(len(tally))
+        posterior = self.posterior(tally)
         # A component sees no rows of the groups that it cannot explain, where its weight is zero.
         means = [
-            model.mean(tally.take(np.where(weights > 0, every, -1)))
+            model.mean(tally.with_counts(tally.counts * (weights > 0)[tally.group]))
             for model, weights in zip(self.components, posterior.T, strict=True)
         ]
         parts = [join([member(mean, group) for mean in means]) for group in range(len(tally))]

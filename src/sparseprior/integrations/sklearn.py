@@ -61,7 +61,10 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if self.prior_.kind != "categorical":
             values = values.astype(np.float64)
         position = labels.Lookup(self.posterior_.groups).many(groups)
-        order, scores = position.argsort(), np.empty(len(position))
+        new, scores = position < 0, np.empty(len(position))
+        if new.any():
+            scores[new] = self.prior_.estimate().logpdf(values[new])
+        order = position.argsort()[new.sum() :]
         for block in blocks(len(order), _ROWS_AT_ONCE):
             rows = order[block]
             present, member = np.unique(position[rows], return_inverse=True)
