@@ -244,3 +244,8 @@ def test_a_saved_prior_gives_the_same_estimates(awkward, table, tmp_path):
 def test_rows_of_another_width_are_refused(plain, shape, found):
     with pytest.raises(sp.InputError, match=rf"3 columns \(x, y, z\), but these have {found}"):
         plain.update(np.ones(shape))
+
+
+def test_plans_past_the_training_groups_sizes_are_extrapolated(plain):
+    assert 10 <= plain.learning_curve().checked_rows < 30
+    assert plain.rows_needed(0.02).extrapolated

@@ -26,8 +26,4 @@ def backtest(inputs: Inputs, rows: int, output: Output) -> None:
 
 
 def backtest_of(inputs: Inputs, rows: int = 10) -> Backtest:
-    support = (inputs.support[0], inputs.support[1]) if inputs.support else None
-    table, kind = inputs.rows, inputs.table.kind
-    return run_backtest(
-        table, kind=kind, support=support, step=inputs.step, rows=rows, rng=inputs.seed
-    )
+    return run_backtest(inputs.rows, **inputs.learning_options, rows=rows, rng=inputs.seed)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import click
 import polars as pl
@@ -16,6 +18,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data import labels
 from sparseprior.data.excerpt import Excerpt
+from sparseprior.data.files.cells import labels_like
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.table import STANDARD_INPUT, TableFile, rereadable
 from sparseprior.data.rows import Rows
@@ -40,7 +43,7 @@ class Inputs:
     decimal: str | None = None
     encoding: str | None = None
     kind: Kind | None = None
-    support: tuple[float, ...] | None = None
+    support: tuple[float, float] | None = None
     step: float | None = None
     seed: int = 0
 
@@ -54,15 +57,21 @@ class Inputs:
     def paths(self) -> list[str]:
         return [path for path in (self.saved_path, self.table_path) if path is not None]
 
+    @property
+    def has_rows(self) -> bool:
+        return self.table_path is not None or isinstance(self._saved, Posterior)
+
+    @property
+    def learning_options(self) -> dict[str, Any]:
+        """Ask once the table is read, since its values may decide the kind."""
+        return {"kind": self.table.kind, "support": self.support, "step": self.step}
+
     @cached_property
     def prior(self) -> Prior:
         """The saved one, or else one learned from the table."""
         if self._saved is not None:
             return self._saved.prior if isinstance(self._saved, Posterior) else self._saved
-        support = (self.support[0], self.support[1]) if self.support else None
-        prior = streaming.prior_from(
-            self._excerpt, kind=self.table.kind, support=support, step=self.step, seed=self.seed
-        )
+        prior = streaming.prior_from(self._excerpt, **self.learning_options, seed=self.seed)
         say(f"Learned a prior: {prior.model.describe()}.")
         return prior
 
@@ -98,6 +107,11 @@ class Inputs:
         if self._saved is None:
             return TableFile(path, name, layout, self.kind)
         return TableFile(path, name, layout, self.prior.kind, self._label_types(layout))
+
+    def as_categories(self, option: str, texts: Sequence[str]) -> list[object]:
+        """An option's texts in the type of the prior's categories."""
+        known = pl.Series(self.prior.estimate().categories[:1].tolist()).dtype
+        return labels_like(pl.Series(option, texts), known).to_list()
 
     @cached_property
     def _saved(self) -> Prior | Posterior | None:

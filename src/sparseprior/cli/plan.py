@@ -7,10 +7,7 @@ import polars as pl
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs, takes_saved_or_table
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
-from sparseprior.data.files.cells import labels_like
 from sparseprior.inference.planning import MOST_ROWS, RowsNeeded
-from sparseprior.inference.prior import Prior
-from sparseprior.inference.saved import load
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
@@ -49,7 +46,7 @@ def plan(
     """
     _check(tv, width, budget, (measure["at"] is not None) + (measure["quantile"] is not None))
     check_destinations(inputs.paths, output.out)
-    options = {**_typed(inputs.prior, **measure), "rng": inputs.seed}
+    options = {**_typed(inputs, **measure), "rng": inputs.seed}
     curve = inputs.prior.learning_curve(**options)
     if budget is not None:
         table = inputs.posterior.plan(budget, **options)
@@ -62,7 +59,7 @@ def plan(
     say(", ".join(f"{curve(rows):.3g} with {rows:,} rows" for rows in (0, 10, 100, 1000)) + ".")
     if tv or width:
         say(_in_words(inputs.prior.rows_needed(tv, width=width, **options), curve.checked_rows))
-    if (tv or width) and _has_rows(inputs):
+    if (tv or width) and inputs.has_rows:
         needed = inputs.posterior.rows_needed(tv, width=width, **options)
         output.write(_by_group(inputs, RowsNeeded(*map(np.atleast_1d, needed))))
     else:
@@ -80,17 +77,13 @@ def _check(tv: float | None, width: float | None, budget: int | None, intervals:
         raise click.UsageError("--at and --quantile go with --width, not with --tv.")
 
 
-def _has_rows(inputs: Inputs) -> bool:
-    return bool(inputs.table_path) or not isinstance(load(str(inputs.saved_path)), Prior)
-
-
-def _typed(prior: Prior, at: str | None, column: str | None, **rest: Any) -> dict[str, Any]:
+def _typed(inputs: Inputs, at: str | None, column: str | None, **rest: Any) -> dict[str, Any]:
+    prior = inputs.prior
     if prior.kind == "vector" and column is None and (at is not None or rest["quantile"]):
         raise click.UsageError("There are several value columns; choose one with --column.")
     value: object = None
     if at is not None and prior.kind == "categorical":
-        known = pl.Series(prior.estimate().categories[:1].tolist()).dtype
-        value = labels_like(pl.Series("--at", [at]), known)[0]
+        (value,) = inputs.as_categories("--at", [at])
     elif at is not None:
         value = pl.Series([at]).cast(pl.Float64, strict=False).fill_nan(None)[0]
         if value is None:
@@ -109,10 +102,8 @@ def _in_words(needed: RowsNeeded, checked_rows: float) -> str:
 def _by_group(inputs: Inputs, needed: RowsNeeded) -> pl.DataFrame:
     """Where the target is out of reach, the numbers of rows are left empty."""
     there, beyond = (needed.additional == 0).sum(), (~needed.reachable).sum()
-    more, guessed = (
-        needed.additional[needed.reachable].sum(),
-        needed.extrapolated & needed.reachable,
-    )
+    more = needed.additional[needed.reachable].sum()
+    guessed = needed.extrapolated & needed.reachable
     say(f"{there:,} of {len(needed.total):,} groups are there already.")
     if more:
         say(f"Those within reach need {more:,.0f} more rows in all.")

@@ -9,7 +9,6 @@ import polars as pl
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.options import Numbers, bundle, names_option
-from sparseprior.data.files.cells import labels_like
 from sparseprior.inference.posterior import Posterior
 from sparseprior.inference.prior import Prior
 
@@ -30,9 +29,7 @@ class Questions:
         if self.categories and inputs.prior.kind != "categorical":
             raise click.UsageError("--categories needs values that are categories; see --kind.")
         if self.categories:
-            known = pl.Series(inputs.prior.estimate().categories[:1].tolist()).dtype
-            wanted = pl.Series("--categories", self.categories)
-            asked["categories"] = labels_like(wanted, known).to_list()
+            asked["categories"] = inputs.as_categories("--categories", self.categories)
         given = {name: value for name, value in asked.items() if value is not None}
         table: pl.DataFrame = inputs.posterior.summary(**given, level=self.level, rng=inputs.seed)
         return table

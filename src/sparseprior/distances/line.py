@@ -7,7 +7,6 @@ from sparseprior.distances import finite
 from sparseprior.distances.coordinates import between_masses
 from sparseprior.distances.points import (
     NEGLIGIBLE,
-    for_all,
     is_discrete,
     levels,
     listed,
@@ -15,7 +14,7 @@ from sparseprior.distances.points import (
     once_per_member,
 )
 from sparseprior.distances.route import ONLY, Measured, Method, Metric, Route
-from sparseprior.distributions.assorted import Assorted
+from sparseprior.distributions.assorted import Assorted, for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import is_rounded, step_edges
 from sparseprior.distributions.histogram import Histogram

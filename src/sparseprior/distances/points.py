@@ -118,8 +118,3 @@ def nodes(one: Batch, size: int) -> Points:
     values = one.icdf(chances[:, None])[:, 0]
     finite = np.isfinite(values)
     return Points(values[finite], weights[finite], "integrated")
-
-
-def for_all(batch: Batch, points: Array) -> Array:
-    """The same points for every member: (points, members)."""
-    return np.broadcast_to(points[:, None], (len(points), len(batch)))

@@ -79,6 +79,11 @@ def member(batch: Batch, position: int) -> Batch:
     return batch if len(batch) == 1 else batch.take(np.array([position]))
 
 
+def for_all(batch: Batch, points: Array) -> Array:
+    """The same points for every member: (points, members, *event_shape)."""
+    return np.broadcast_to(points[:, None], (len(points), len(batch), *points.shape[1:]))
+
+
 def join(batches: Sequence[Batch]) -> Batch:
     """All their members in order: in one type where they fit it, since that is the fastest."""
     shapes = {batch.event_shape for batch in batches}

@@ -4,6 +4,7 @@ import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
@@ -25,7 +26,7 @@ def as_masses(batch: Batch) -> Masses:
     if isinstance(batch, Masses):
         return batch
     labels = batch.categories()
-    return Masses(labels, batch.pmf(np.broadcast_to(labels[:, None], (len(labels), len(batch)))).T)
+    return Masses(labels, batch.pmf(for_all(batch, labels)).T)
 
 
 def are_numbers(labels: Array) -> bool:

@@ -18,7 +18,7 @@ from sparseprior.core.types import Array, Kind
 from sparseprior.data.labels import plain
 from sparseprior.data.tally import Tally
 from sparseprior.distances.points import listed
-from sparseprior.distributions.assorted import join, member
+from sparseprior.distributions.assorted import for_all, join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
 from sparseprior.distributions.discrete import as_masses, has_categories
@@ -101,8 +101,7 @@ class Finite(Weighted):
         atoms, shape, group = len(self.laws), self.laws.event_shape, tally.group
         totals = np.zeros((len(tally), atoms))
         for block in blocks(len(group), _NUMBERS_AT_ONCE // (atoms * max(shape, default=1)) + 1):
-            points = tally.values[block, None]
-            logs = self.laws.logpdf(np.broadcast_to(points, (len(points), atoms, *shape)))
+            logs = self.laws.logpdf(for_all(self.laws, tally.values[block]))
             # A density may be infinite at the end of its support, where it must still be summable.
             logs = np.minimum(logs, 1e6) * tally.counts[block, None]
             present, starts = np.unique(group[block], return_index=True)

@@ -25,7 +25,7 @@ class Labelled(Model):
 
     @property
     def block_size(self) -> int:
-        return min(512, _NUMBERS_AT_ONCE // len(self.labels) + 1)
+        return min(super().block_size, _NUMBERS_AT_ONCE // len(self.labels) + 1)
 
     def admit(self, tally: Tally) -> Tally:
         strays = tally.values[self.cells(tally) < 0].astype(np.int64)

@@ -11,6 +11,7 @@ from sparseprior.core.arguments import number, whole
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.normal import Normal
@@ -93,7 +94,7 @@ def _at_probes(laws: Batch, tail: float, rng: np.random.Generator) -> tuple[floa
         ranges = _log_ranges(laws, probes)
         return ranges.max(), np.quantile(ranges, 1 - tail, method="lower")
     ends = np.array([tail / 2, 1 - tail / 2, _FARTHEST_TAIL, 1 - _FARTHEST_TAIL])
-    quantiles = laws.icdf(np.broadcast_to(ends[:, None], (len(ends), len(laws))))
+    quantiles = laws.icdf(for_all(laws, ends))
     probes = np.append(probes, quantiles[np.isfinite(quantiles)])
     ranges = _log_ranges(laws, probes)
     inside = (probes >= quantiles[0].min()) & (probes <= quantiles[1].max())
@@ -104,8 +105,7 @@ def _log_ranges(laws: Batch, probes: Array) -> Array:
     """At each probe, the log of the largest density over the least."""
     ranges = []
     for block in blocks(len(probes), _PROBES_AT_ONCE):
-        points = probes[block, None]
-        logs = laws.logpdf(np.broadcast_to(points, (len(points), len(laws), *laws.event_shape)))
+        logs = laws.logpdf(for_all(laws, probes[block]))
         most, least = logs.max(axis=1), logs.min(axis=1)
         ranges.append(np.subtract(most, least, np.zeros(len(logs)), where=most > least))
     return np.concatenate(ranges)

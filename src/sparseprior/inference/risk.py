@@ -10,8 +10,8 @@ from scipy.special import ndtr
 
 from sparseprior.core.types import Array, Seed
 from sparseprior.distances.between import cross, paired
-from sparseprior.distances.points import for_all, is_discrete
-from sparseprior.distributions.assorted import Assorted, join, member
+from sparseprior.distances.points import is_discrete
+from sparseprior.distributions.assorted import Assorted, for_all, join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import Blend
 from sparseprior.distributions.histogram import Histogram

@@ -12,6 +12,7 @@ from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data import labels
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.inference.intervals import Column, groups_at_once
@@ -41,7 +42,7 @@ class Bins:
     def over(cls, low: Array, high: Array, size: int, laws: Batch, column: Column) -> Bins:
         """At most `size` bins from each `low` to its `high`, on the lattice of `laws`."""
         few = _some(_column(laws, column), 4)
-        step, origin = find_step(few.icdf(against(_PROBES, few)).ravel())
+        step, origin = find_step(few.icdf(for_all(few, _PROBES)).ravel())
         if not step:
             width = np.where(high > low, high - low, np.abs(low) + 1) / (size - 1)
             return cls(low - width / 2, width, size, 0.0, column)
@@ -55,7 +56,7 @@ class Bins:
     def around(cls, laws: Batch, size: int, column: Column = None) -> Bins:
         """Shared bins that hold nearly all of a typical member, and the bulk of the rest."""
         some = _some(_column(laws, column), _MOST_CONSULTED)
-        quantiles = some.icdf(against(_REACH, some))
+        quantiles = some.icdf(for_all(some, _REACH))
         far_low, far_high = np.quantile(quantiles[[0, -1]], 0.5, axis=1, method="nearest")
         low = np.minimum(np.quantile(quantiles[1], [0.005], method="lower"), far_low)
         high = np.maximum(np.quantile(quantiles[2], [0.995], method="higher"), far_high)
@@ -105,7 +106,7 @@ class Bars:
         return self
 
     def masses(self, laws: Batch) -> Array:
-        return laws.pmf(against(self.labels, laws))
+        return laws.pmf(for_all(laws, self.labels))
 
 
 View = Bins | Bars
@@ -119,14 +120,9 @@ def has_labels(laws: Batch) -> bool:
         return False
 
 
-def against(points: Array, laws: Batch) -> Array:
-    """The same points for every member."""
-    return np.broadcast_to(points[:, None], (len(points), len(laws)))
-
-
 def ends(laws: Batch, column: Column, tail: float) -> Array:
     """(2, members): the quantiles that leave out `tail` on each side."""
-    return _column(laws, column).icdf(against(np.array([tail, 1 - tail]), laws))
+    return _column(laws, column).icdf(for_all(laws, np.array([tail, 1 - tail])))
 
 
 def names_of(some: Array) -> list[str]:

@@ -10,12 +10,13 @@ from sparseprior.api.geometry import sparse_dimension
 from sparseprior.core.errors import InputError
 from sparseprior.core.progress import ticker
 from sparseprior.core.types import Array
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.inference.posterior import Posterior
 from sparseprior.inference.prior import Prior
 from sparseprior.learning.backtest.result import Backtest
 from sparseprior.report.page.directions import Directions, directions_of
-from sparseprior.report.views import Bars, Bins, View, against, bands, ends, names_of
+from sparseprior.report.views import Bars, Bins, View, bands, ends, names_of
 
 Content = dict[str, Any]
 
@@ -149,7 +150,7 @@ def _figures(laws: Batch, *, categorical: bool) -> list[Content]:
         return [{"name": "likeliest", "values": names_of(mode)}, chance]
     if laws.event_shape:
         return []
-    quantiles = laws.icdf(against(np.array([0.1, 0.5, 0.9]), laws))
+    quantiles = laws.icdf(for_all(laws, np.array([0.1, 0.5, 0.9])))
     titles = "10th pct", "median", "90th pct"
     return [{"name": t, "values": _short(q, 12)} for t, q in zip(titles, quantiles, strict=True)]
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core.types import Array
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.inference.intervals import some_columns
-from sparseprior.report.views import Bars, against
+from sparseprior.report.views import Bars
 
 _DIRECTIONS = 3
 _LEVELS = np.linspace(0.05, 0.95, 7)
@@ -47,7 +48,7 @@ def _largest(columns: list[int], shifts: Array) -> dict[int, float]:
 
 def _shape(laws: Batch) -> Array:
     """Quantiles and the log of the spread, free of units and with the extremes pulled in."""
-    quantiles = laws.icdf(against(_LEVELS, laws))
+    quantiles = laws.icdf(for_all(laws, _LEVELS))
     low, middle, high = np.quantile(quantiles, [0.1, 0.5, 0.9])
     scaled = (quantiles - middle) / ((high - low) / 2 or np.ptp(quantiles) or 1)
     spreads = scaled[-1] - scaled[0]
