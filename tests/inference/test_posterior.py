@@ -97,3 +97,15 @@ def test_summary_intervals_hold_their_estimates():
         assert summary[name].is_between(summary[f"{name}_low"], summary[f"{name}_high"]).all()
         assert (summary[f"{name}_low"] < summary[f"{name}_high"]).all()
     assert summary["radius"].is_between(0.03, 0.5).all()
+
+
+def test_groups_are_chosen_by_labels_or_by_a_mask():
+    posterior = prior_for("counts").update([1, 2, 3, 4], [0, 1, 2, 3])
+    assert list(posterior[[3, 1]]) == [1, 3]
+    assert list(posterior[posterior.groups >= 2]) == [2, 3]
+
+
+def test_tuples_as_labels_become_columns():
+    data = pd.DataFrame({"key": [("a", 1), ("b", 2)], "v": [1, 2]})
+    summary = prior_for("counts").update("v", "key", data=data).summary()
+    assert summary[["group_0", "group_1"]].to_numpy().tolist() == [["a", 1], ["b", 2]]

@@ -112,3 +112,12 @@ def test_the_other_rules_pick_the_right_topic(rule):
     rows = WORDS[draw(TOPICS[:1], 30, np.random.default_rng(6))[0]]
     estimate = topics_prior().update(rows).estimate(rule, rng=0)
     assert np.abs(estimate.pmf(WORDS) - TOPICS[0]).sum() / 2 < 0.12
+
+
+def test_groups_that_the_prior_was_learned_from_are_pulled_like_any_other():
+    rng = np.random.default_rng(7)
+    truth = rng.dirichlet(np.full(40, 0.3), 100)
+    rows = by_group(WORDS[draw(truth, 100, rng)])
+    masses = sp.learn(*rows, rng=0).update(*rows).estimate().pmf(WORDS[:, None]).T
+    conjugate = ((rows[0].reshape(100, 100, 1) == WORDS).sum(axis=1) + 0.3) / 112
+    assert np.abs(masses - truth).sum() < 1.04 * np.abs(conjugate - truth).sum()

@@ -254,3 +254,31 @@ def test_compacting_a_large_ordinary_group_leaves_its_density_smooth():
 def test_identical_groups_of_small_counts_give_their_common_law():
     prior = sp.learn(*by_group(np.random.default_rng(0).poisson(2, (40, 30))), rng=0)
     assert sp.distance(prior.estimate(), stats.poisson(2)) < 0.03
+
+
+def test_rare_large_rows_keep_their_share():
+    rng = np.random.default_rng(0)
+    one = prior_for("continuous").update(
+        np.append(rng.normal(size=10_000), rng.uniform(10, 20, 20))
+    )
+    low, high = one.cdf_interval(9)
+    assert one.estimate().ccdf(9) == pytest.approx(0.002, rel=0.15)
+    assert high - low == pytest.approx(2 * 1.645 * np.sqrt(20) / 10_000, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "sizes", [[1] * 20 + [5] * 4, [1] * 99 + [2], [1, 20, 20], [2, 1], [1] * 50 + [5_000]]
+)
+def test_tables_of_mostly_single_rows(sizes):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    values = np.random.default_rng(0).normal(size=len(groups))
+    posterior = sp.learn(values, groups, rng=0).update(values, groups)
+    assert ((posterior.radius() > 0) & (posterior.radius() < 1)).all()
+    assert np.abs(posterior.estimate().median()).max() < 3
+
+
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_a_small_share_of_wide_atoms_does_not_swell_the_sd_of_narrow_groups(offset):
+    rng = np.random.default_rng(0)
+    rows = by_group(offset + 100 * rng.normal(size=(100, 1)) + rng.normal(size=(100, 12)))
+    assert sp.learn(*rows, rng=0).update(*rows).estimate().standard_deviation().max() < 1.6

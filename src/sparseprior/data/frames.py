@@ -107,6 +107,7 @@ def _factorised(native: Any) -> tuple[list[object], Array]:
     if backend == "pyarrow":
         coded = native.dictionary_encode().unify_dictionaries().combine_chunks()
         return coded.dictionary.to_pylist(), coded.indices.cast("int64").fill_null(-1).to_numpy()
+    native = native.alias("")  # Polars reads a name such as ^a$ as a pattern
     distinct = native.drop_nulls().unique()
     codes = native.replace_strict(distinct, np.arange(len(distinct)), default=-1)
     return distinct.to_list(), codes.cast(int).to_numpy()

@@ -104,7 +104,9 @@ def _objects(labels: Array) -> Array:
 def plain(labels: Array) -> list[object]:
     """The labels as Python values."""
     # Nanosecond times would come out as bare integers.
-    exact = labels.astype("M8[us]") if labels.dtype == np.dtype("M8[ns]") else labels
+    exact = (
+        labels.astype(labels.dtype.str.replace("ns", "us")) if labels.dtype.kind in "mM" else labels
+    )
     return list(exact.tolist())
 
 
@@ -116,7 +118,7 @@ class Lookup:
 
     def one(self, label: object) -> int:
         """The position, or -1 for an unknown label."""
-        if isinstance(label, np.datetime64):
+        if isinstance(label, np.datetime64 | np.timedelta64):
             label = plain(np.array([label]))[0]
         return self._position.get(label, -1)
 

@@ -39,11 +39,16 @@ class Rows:
         """The groups as the first columns of a table: `group`, or the names of several columns."""
         if self.groups is None:
             return {}
-        if len(self.groups) and set(map(type, self.groups[:1000])) == {tuple}:
+        if (
+            len(self.groups)
+            and isinstance(self.groups[0], tuple)
+            and len({len(one) if isinstance(one, tuple) else 0 for one in self.groups}) == 1
+        ):
             parts = [labels.as_array(list(part)) for part in zip(*self.groups, strict=True)]
             names = self.group_names
             if len(names) != len(parts) or taken & set(names):
-                names = tuple(f"group_{name}" for name in names or range(len(parts)))
+                stems = names if len(names) == len(parts) else range(len(parts))
+                names = tuple(f"group_{stem}" for stem in stems)
             return dict(zip(names, parts, strict=True))
         return {"group": self.groups}
 

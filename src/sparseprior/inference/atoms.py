@@ -17,6 +17,7 @@ _NEGLIGIBLE = np.float32(-35.0)
 _EXP_SERIES = tuple(np.float32(32.0**-k / math.factorial(k)) for k in range(7, -1, -1))
 
 _MOST_ROWS = 250.0
+_FORGIVEN = 1e-3
 
 
 class CellCounts(NamedTuple):
@@ -54,6 +55,12 @@ class Atoms:
         with np.errstate(divide="ignore"):
             by_cell = np.log(self.masses.T, order="C")
             return by_cell, np.log(self.weights).astype(by_cell.dtype)[None]
+
+    @cached_property
+    def forgiving(self) -> Atoms:
+        """For weighing: with a little of the average in each, one wild row cannot pick between them."""
+        average = self.masses.mean(axis=0) + self.masses.dtype.type(1e-9)
+        return Atoms(self.masses + _FORGIVEN * average, self.weights)
 
     @cached_property
     def cumulative(self) -> Array:

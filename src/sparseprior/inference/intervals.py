@@ -93,8 +93,11 @@ class Uncertainty:
             pieces = len(estimate.knots) // len(estimate)
             size = min(size, max(size * _PIECES_WORTH_ALL_DRAWS // pieces, _LEAST_DRAWS))
         each = estimate.take(np.arange(len(self.tally)).repeat(size))
-        draws = _on_ranks(self.model.draw(self.tally, size, self.rng))
-        return paired(each, draws).value.reshape(-1, size)
+        draws = self.model.draw(self.tally, size, self.rng)
+        errors = paired(each, _on_ranks(draws)).value.reshape(-1, size)
+        # Where both give mass to unseen categories, they do not give it to the same ones.
+        unseen = draws.unseen_mass().reshape(-1, size), self.estimate.unseen_mass()[:, None]
+        return np.asarray(errors + np.minimum(*unseen))
 
     @cached_property
     def _draws(self) -> Batch:

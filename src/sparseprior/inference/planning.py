@@ -151,7 +151,7 @@ def learning_curve(model: Model, measure: Measure, seed: int) -> LearningCurve:
         parts = [tally.take(block) for block in blocks(len(tally), groups_at_once(model))]
         values = np.concatenate([measure(Uncertainty(model, part, _DRAWS, own)) for part in parts])
         tick()
-        return float(values.mean())
+        return float(np.median(values) if model.checked_rows < np.inf else values.mean())
 
     values = np.minimum.accumulate(in_parallel(at, range(len(_SIZES))))
     return LearningCurve(_SIZES, values, measure, min(model.checked_rows, _SIZES[-1]))

@@ -206,7 +206,9 @@ class Posterior(Plottable):
         return self._lookup.one(label) >= 0
 
     def __getitem__(self, label: object) -> Posterior:
-        """One group by its label, or several by a list of labels."""
+        """One group by its label, or several by a list of labels or a boolean mask."""
+        if _is_mask(label) and self.groups.dtype != bool:
+            label = self.groups[np.asarray(label, bool)]
         if isinstance(label, list | np.ndarray):
             chosen = np.unique([self._position(one) for one in label]).astype(np.int64)
             groups, tally = self.groups[chosen], self.counted.tally.take(chosen)
@@ -271,6 +273,15 @@ class Posterior(Plottable):
 
     def _shaped(self, result: Array) -> Any:
         return result[0] if self.single else result
+
+
+def _is_mask(label: Any) -> bool:
+    return (
+        hasattr(label, "__len__")
+        and not isinstance(label, tuple | str)
+        and len(label) > 0
+        and all(isinstance(one, bool | np.bool_) for one in label)
+    )
 
 
 def _level(level: float) -> float:

@@ -8,6 +8,7 @@ from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK, is_on_st
 _MOST_STEPS = 1e9
 _MOST_STEPS_IN_LEAST_GAP = 2_000
 _FEW_VALUES = 8
+_LEAST_ULPS = 2_000  # a finer step is only the grain of float64
 
 
 def find_step(values: Array) -> tuple[float, float]:
@@ -21,7 +22,7 @@ def find_step(values: Array) -> tuple[float, float]:
         # A few values fit some offset lattice by luck, so theirs must pass through zero.
         distinct = np.union1d(distinct, [0.0])
     step, origin = _lattice(distinct)
-    if len(distinct) >= 4 * _FEW_VALUES:
+    if len(distinct) > _FEW_VALUES:
         coarse, coarse_origin = _lattice(_without_stray(distinct))
         if coarse > 1.5 * step:
             return coarse, coarse_origin
@@ -60,6 +61,8 @@ def _lattice(distinct: Array) -> tuple[float, float]:
     if not fits.any():
         return 0.0, 0.0
     step = gaps[0] / (fits.argmax() + 1)
+    if step < _LEAST_ULPS * np.spacing(np.abs(distinct).max()):
+        return 0.0, 0.0
     step = _short((distinct[-1] - distinct[0]) / np.rint(np.diff(distinct) / step).sum())
     nearest = float(distinct[np.abs(distinct).argmin()])
     for origin in (0.0, nearest):

@@ -56,8 +56,9 @@ def folds(tally: Tally, rng: np.random.Generator) -> list[tuple[Array, Array]]:
 
 def episode_sizes(tally: Tally) -> Array:
     """The numbers of rows to show: as many as several groups can spare."""
-    large = np.sort(tally.rows)[-min(_LEAST_GROUPS, (len(tally) + 1) // 2)]
-    most = min(max(int(0.8 * large), 1), _SIZES[-1])
+    rows = np.sort(tally.rows[tally.rows > 1])
+    large = rows[-min(_LEAST_GROUPS, (len(rows) + 1) // 2)]
+    most = min(int(0.8 * large), _SIZES[-1])
     return np.array([size for size in _SIZES if 1.4 * size < most] + [most])
 
 

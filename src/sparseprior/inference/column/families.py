@@ -16,8 +16,10 @@ from sparseprior.inference.column.cells import Cells, Recording
 from sparseprior.inference.column.lattice import extents
 from sparseprior.inference.column.location_scale import LocationScale
 from sparseprior.inference.column.own_rows import OwnRows
+from sparseprior.inference.schedule import Gate
 
 _NEGLIGIBLE_SHARE = 1e-4
+_FAR_WIDER, _MOST_ADDED = 3.0, 0.05  # in variances of the travelling family
 # Stacked shares stand unless a family trails the best by this many nats, and so many more a row.
 _SLACK, _SLACK_PER_ROW = 3.0, 0.4
 
@@ -52,10 +54,21 @@ class Beliefs(NamedTuple):
     log_evidence: Array  # (groups, families)
     veto: Array  # (groups, families): 0, or how far past the slack a family trails
 
+    def shares(self, gate: Gate) -> Array:
+        """(groups, families). A small share of a far wider family costs a score little, but would
+        swamp the variance; so where the travelling family leads, such shares are cut.
+        """
+        shares = gate(self.tally.rows, self.veto)
+        if self.shared < len(self.families) and shares[:, -1].max() > 0.5:
+            own = self.families[-1]
+            for k, belief in enumerate(self.families[:-1]):
+                _cut_wide_share(k, belief.masses, self.cells.edges, own.masses, own.edges, shares)
+        return shares
+
     def blend(self, shares: Array) -> Histogram:
         """One distribution per group, from the (groups, families) shares."""
         steps, origin, ends, _ = self.recording
-        parts = shares.T[: self.shared, :, None].astype(np.float32) + np.float32(1e-12)
+        parts = shares.T[: self.shared, :, None].astype(np.float32) + np.float32(1e-20)
         total = parts[0] * self.families[0].masses
         for part, belief in zip(parts[1:], self.families[1:], strict=False):
             total += part * belief.masses
@@ -111,7 +124,7 @@ class Families:
         counts, edges = self.cells.counts(tally), self.cells.edges_for(recording)
         beliefs, evidence = [], np.empty((len(tally), len(self)))
         for k, atoms in enumerate(self.shared):
-            weights, evidence[:, k] = normalise(atoms.log_joint(counts, power))
+            weights, evidence[:, k] = normalise(atoms.forgiving.log_joint(counts, power))
             beliefs.append(Belief(atoms, weights, weights @ atoms.masses, edges))
         if family := self.travelling:
             frames = family.frames(tally, recording.steps)
@@ -163,3 +176,22 @@ def _move_knots(
             if j:
                 moved[group, j - 1] = max(below - reached, 0.0)
             reached = below
+
+
+@kernel
+def _cut_wide_share(
+    family: int, masses: Array, edges: Array, own_masses: Array, own_edges: Array, shares: Array
+) -> None:
+    for group in range(len(shares)):
+        if shares[group, -1] <= 0.5:
+            continue
+        middle = own_edges[group, own_masses.shape[1] // 2]
+        own = wide = 0.0
+        for cell in range(own_masses.shape[1]):
+            own += own_masses[group, cell] * (own_edges[group, cell] - middle) ** 2
+        for cell in range(masses.shape[1]):
+            wide += masses[group, cell] * max(middle - edges[cell], edges[cell + 1] - middle) ** 2
+        if wide > _FAR_WIDER * own:
+            most = _MOST_ADDED * own / (wide - _FAR_WIDER * own)
+            shares[group, -1] += max(shares[group, family] - most, 0.0)
+            shares[group, family] = min(shares[group, family], most)

@@ -12,7 +12,7 @@ from sparseprior.distributions.histogram import Histogram
 from sparseprior.inference.atoms import tempering
 from sparseprior.inference.column.families import Beliefs
 from sparseprior.inference.column.own_rows import OwnRows
-from sparseprior.inference.schedule import Gate
+from sparseprior.inference.schedule import Gate, Schedule
 
 # Tempering spreads the atoms' weights to steady the mean. Little of that spread is uncertainty, so
 # draws give most of it back; a power of 0.5 would give back all.
@@ -27,10 +27,17 @@ class Fitted(NamedTuple):
 
     @classmethod
     def of(cls, beliefs: Beliefs, family_gate: Gate, cluster_gate: Gate) -> Fitted:
-        rows = beliefs.tally.rows
-        shares = family_gate(rows, beliefs.veto)
+        rows, shares = beliefs.tally.rows, beliefs.shares(family_gate)
         own = beliefs.own_rows(shares)
         return cls(beliefs, shares, own, own.pulls(cluster_gate(rows, own.log_evidence)))
+
+    def pulled_at_least(self, floor: Schedule) -> Fitted:
+        """A group that helped to fit the prior may find itself among the atoms, and seem to need no
+        pull. So none is pulled less than nearly all held-out groups of its size were.
+        """
+        pulls = np.maximum(self.pulls, floor(self.rows))
+        pulls[:, 0] = np.minimum(pulls[:, 0], 1 - pulls[:, 1])
+        return self._replace(pulls=pulls)
 
     @property
     def rows(self) -> Array:
@@ -54,10 +61,11 @@ class Fitted(NamedTuple):
         """The variance of a cdf around its centre, over F(1 - F).
 
         It is a share of what the rows would have alone: the share that they pull, and of the rest,
-        the `doubt` measured on held-out groups; or more, where the rows pull hard or one atom has
+        the `doubt` measured on held-out groups; or more, where the rows pull hard or stray, or one atom has
         taken the weight.
         """
-        pull = self.pulls.sum(axis=1)
+        strayed = self.beliefs.tally.sums(self.own.strays) * self.rows
+        pull = np.maximum(self.pulls.sum(axis=1), strayed / (strayed + 2))
         rest = np.maximum(doubt, np.maximum(pull, self.beliefs.collisions(self.shares) ** 1.5))
         looseness: Array = (pull + (1 - pull) * rest) / np.maximum(self.rows + 1, 2)
         return looseness

@@ -16,6 +16,7 @@ MOST_ENTRIES = 512
 _DEPTH = 40
 _SHALLOWEST = -14
 _ROOM_BELOW = 1024
+_NUDGE = 1e-7  # rounded values would sit on the ends of slots, and change sides with the units
 
 
 def compact(tally: Tally, cells: Cells) -> Tally:
@@ -60,7 +61,7 @@ def _slots(values: Array, cells: Cells) -> Array:
     edges, cell = cells.edges, cells.locate(values)
     widths = np.where(cells.widths > 0, cells.widths, np.inf)
     inside = values.clip(edges[0], edges[-1])
-    place = np.minimum((inside - edges[cell]) / widths[cell], 1 - 2.0**-_DEPTH)
+    place = np.minimum((inside - edges[cell]) / widths[cell] + _NUDGE, 1 - 2.0**-_DEPTH)
     beyond = np.flatnonzero(inside != values)
     past = (values - inside)[beyond]
     place[beyond] = (past > 0) + np.arcsinh(past / _outermost_width(past, cells))
@@ -70,6 +71,7 @@ def _slots(values: Array, cells: Cells) -> Array:
 
 def _start_of(slots: Array, cells: Cells) -> Array:
     place = slots / 2.0**_DEPTH - _ROOM_BELOW
+    place -= _NUDGE * ((place % 1 > 0) & (place > 0) & (place < len(cells)))
     past = place - place.clip(0, len(cells))
     inside = np.interp(place, np.arange(len(cells) + 1), cells.edges)
     starts: Array = inside + np.sinh(past) * _outermost_width(past, cells)

@@ -30,7 +30,7 @@ _REACH = 4.8
 _NORMAL_IQR = 1.349
 _EDGES = np.sinh(np.linspace(-_REACH, _REACH, CELLS + 1))
 _LOG_WIDTHS = np.log(np.diff(_EDGES))
-_BACKGROUND = np.diff(np.arctan(_EDGES / 2)) / np.pi * 1e-4 / (1 + _EDGES[1:] * _EDGES[:-1])
+_BACKGROUND = np.diff(np.arctan(_EDGES / 2)) / np.pi * 1e-7 / (1 + _EDGES[1:] * _EDGES[:-1])
 
 
 def _grid() -> tuple[Array, Array, Array]:
@@ -127,7 +127,7 @@ class LocationScale:
         """(groups, atoms), with each group's likelihood raised to its `power`."""
         weights = np.empty((len(power), len(self.atoms)), np.float32)
         _prior_weights(frames.anchors, frames.log_scales, self._prior, self.atoms.weights, weights)
-        return self.atoms.log_joint(frames.counts, power, np.log(weights, out=weights))
+        return self.atoms.forgiving.log_joint(frames.counts, power, np.log(weights, out=weights))
 
     def edges(self, anchors: Array, log_scales: Array) -> Array:
         """(groups, CELLS + 1), in the units of the data."""

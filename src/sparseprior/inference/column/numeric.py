@@ -26,17 +26,19 @@ class NumericModel(Model):
     families: Families
     family_gate: Gate
     cluster_gate: Gate
+    least_pulls: Schedule
     calibration: Schedule  # the logs of the doubt and of the reach
     surface: Surface | None  # the prior without its blur; None where location and scale say more
     whole: bool = False
 
     def __post_init__(self) -> None:
-        widths = (
-            self.family_gate.experts,
-            self.cluster_gate.experts,
-            self.calibration.values.shape[1],
+        schedules = (
+            self.family_gate.log_shares,
+            self.cluster_gate.log_shares,
+            self.least_pulls,
+            self.calibration,
         )
-        if widths != (len(self.families), CLUSTERS, 2):
+        if [one.values.shape[1] for one in schedules] != [len(self.families), CLUSTERS, 2, 2]:
             raise ValueError("The shares do not fit the families.")
         cells = len(self.families.cells)
         if not (len(self.surface.base) == cells if self.surface else self.families.travelling):
@@ -119,4 +121,5 @@ class NumericModel(Model):
         return replace(self, families=replace(self.families, shared=(atoms,)), family_gate=gate)
 
     def _fitted(self, tally: Tally) -> Fitted:
-        return Fitted.of(self.families.condition(tally), self.family_gate, self.cluster_gate)
+        fitted = Fitted.of(self.families.condition(tally), self.family_gate, self.cluster_gate)
+        return fitted.pulled_at_least(self.least_pulls)

@@ -29,6 +29,9 @@ SPANS = 16  # a bend rescales the centre in this many equally likely spans
 # Ties are often mere heaping, which says little about broad shape, so their evidence is discounted.
 _FINE_POWER = 0.4
 _MOST_BENT = 0.25  # nats a row; a centre that is further off needs the raw rows, not a bend
+# A group that helped to fit the prior suits its centre too well, so evidence against a pull is capped.
+_MOST_AGAINST = 4.0
+_STRAY_RATIO, _STRAY_NATS, _STRAY_DISCOUNT = 4.0, 5.0, 0.9
 _LEAST_CROWD = 32
 CONCENTRATIONS = np.concatenate([[np.inf], SMOOTH, RAW])
 
@@ -39,6 +42,7 @@ class OwnRows(NamedTuple):
     centre: Histogram  # with knots added around ties and crowds
     tally: Tally
     pieces: Array  # (entries, 2): the knots between which each entry's rows are spread
+    strays: Array  # (entries,): the mass of rows that lie where the centre expects next to none
     bends: Array  # (groups, SPANS): the share of the rows in each span
     log_evidence: Array  # (groups, CLUSTERS), against the centre alone
     cluster_pulls: Array  # (groups, CLUSTERS, 2): the shares of the smooth and the raw rows
@@ -59,8 +63,13 @@ class OwnRows(NamedTuple):
         pieces = np.empty((len(tally.values), 2), np.int64)
         bends, evidence = np.zeros((len(tally), SPANS)), np.zeros((len(tally), CLUSTERS))
         pulls = np.zeros((len(tally), CLUSTERS, 2))
-        _weigh(*rows, centre.steps, *centre.ragged, pieces, bends, evidence, pulls)
-        return cls(centre, tally, pieces, bends, evidence, pulls)
+        strays, fine_power = np.zeros(len(pieces)), 1.0 if recording.nominal else _FINE_POWER
+        counted = tally.offsets, pieces, tally.counts, tally.rows
+        _place(tally.offsets, extents, centre.steps, centre.offsets, centre.knots, pieces)
+        if not recording.nominal:
+            _find_strays(*counted, centre.cumulative, strays)
+        _weigh(*counted, strays, centre.cumulative, fine_power, bends, evidence, pulls)
+        return cls(centre, tally, pieces, strays, bends, evidence, pulls)
 
     def pulls(self, clusters: Array) -> Array:
         """(groups, 2): the shares of the smooth and the raw rows, given those of the clusters."""
@@ -71,7 +80,7 @@ class OwnRows(NamedTuple):
         """The centres, with the (groups, 2) shares given to the smooth and the raw rows."""
         cumulative, tally = np.empty(len(self.centre.cumulative)), self.tally
         rows = tally.offsets, self.pieces, tally.counts, tally.rows
-        _pull(*rows, *self.centre.ragged, self.bends, pulls, cumulative)
+        _pull(*rows, self.strays, *self.centre.ragged, self.bends, pulls, cumulative)
         return replace(self.centre, cumulative=cumulative)
 
 
@@ -123,30 +132,13 @@ def _own_knots(
 
 
 @kernel
-def _weigh(
-    entries: Array,
-    extents: Array,
-    counts: Array,
-    rows: Array,
-    steps: Array,
-    offsets: Array,
-    knots: Array,
-    cumulative: Array,
-    pieces: Array,
-    bends: Array,
-    evidence: Array,
-    pulls: Array,
+def _place(
+    entries: Array, extents: Array, steps: Array, offsets: Array, knots: Array, pieces: Array
 ) -> None:
-    """Place the rows, and find each cluster's Bayes factor.
-
-    All clusters explain broad misfit alike, by the normal approximation to the spans' counts. The
-    raw ones add what the Dirichlet-multinomial over single pieces says beyond that.
-    """
-    for group in range(len(rows)):
+    for group in range(len(steps)):
         left, last = offsets[group], offsets[group + 1] - 1
-        entry, stop, total = entries[group], entries[group + 1], rows[group]
-        for one in range(entry, stop):
-            low, high = extents[0, one], extents[1, one]
+        for entry in range(entries[group], entries[group + 1]):
+            low, high = extents[0, entry], extents[1, entry]
             if low < high:
                 inset = max(1e-6 * (high - low), min(steps[group], high - low) / 2)
                 low, high = low + inset, high - inset
@@ -157,11 +149,63 @@ def _weigh(
             right = left + 1
             while right < last and knots[right] < high:
                 right += 1
-            pieces[one, 0], pieces[one, 1] = left, right
+            pieces[entry, 0], pieces[entry, 1] = left, right
+
+
+@kernel
+def _find_strays(
+    entries: Array, pieces: Array, counts: Array, rows: Array, cumulative: Array, strays: Array
+) -> None:
+    """In each tail, the run of rows that most exceeds what the centre expects there, if any does.
+
+    Spans are too broad to notice a few such rows. They keep their excess mass, less most of a row,
+    so that a lone wild value counts for little.
+    """
+    for group in range(len(rows)):
+        size = entries[group + 1] - entries[group]
+        for upper in range(2):
+            first, inward = (entries[group + 1] - 1, -1) if upper else (entries[group], 1)
+            seen, best, run, share = 0.0, _STRAY_NATS, 0, 0.0
+            for taken in range(size):
+                entry = first + inward * taken
+                seen += counts[entry]
+                tail = 1 - cumulative[pieces[entry, 0]] if upper else cumulative[pieces[entry, 1]]
+                expected = rows[group] * max(tail, 1e-12)
+                if _STRAY_RATIO * expected > rows[group]:
+                    break
+                nats = seen * math.log(seen / expected) - seen + expected
+                if seen > _STRAY_RATIO * expected and nats > best:
+                    best, run, share = nats, taken + 1, (seen - expected - _STRAY_DISCOUNT) / seen
+            for taken in range(run):
+                entry = first + inward * taken
+                strays[entry] = max(share, 0.0) * counts[entry] / (rows[group] + 1)
+
+
+@kernel
+def _weigh(
+    entries: Array,
+    pieces: Array,
+    counts: Array,
+    rows: Array,
+    strays: Array,
+    cumulative: Array,
+    fine_power: float,
+    bends: Array,
+    evidence: Array,
+    pulls: Array,
+) -> None:
+    """Each cluster's pulls and Bayes factor.
+
+    All clusters explain broad misfit alike, by the normal approximation to the spans' counts. The
+    raw ones add what the Dirichlet-multinomial over single pieces says beyond that.
+    """
+    for group in range(len(rows)):
+        entry, stop, total, kept = entries[group], entries[group + 1], rows[group], 0.0
         while entry < stop:
-            left, right, count = pieces[entry, 0], pieces[entry, 1], 0.0
+            left, right, count, share = pieces[entry, 0], pieces[entry, 1], 0.0, 0.0
             while entry < stop and pieces[entry, 0] == left:
                 count += counts[entry]
+                share += counts[entry] / total - strays[entry]
                 entry += 1
             mass = max(cumulative[right] - cumulative[left], 1e-12)
             for k in range(len(RAW) if count > 1 else 0):
@@ -174,12 +218,14 @@ def _weigh(
                     if span < SPANS - 1
                     else 0.0
                 )
-                bends[group, span] += (rest - further) * count / total
+                bends[group, span] += (rest - further) * share
                 span, rest = span + 1, further
+            kept += share
         deviance = 0.0
         for span in range(SPANS):
             if bends[group, span] > 0:
-                deviance += total * bends[group, span] * math.log(bends[group, span] * SPANS)
+                bends[group, span] /= kept
+                deviance += total * kept * bends[group, span] * math.log(bends[group, span] * SPANS)
         for k in range(1, CLUSTERS):
             pull = total / (total + CONCENTRATIONS[k])
             cost = (SPANS - 1) / 2 * math.log1p(-pull)
@@ -194,7 +240,8 @@ def _weigh(
                     cost + pull * deviance,
                     evidence[group, k] - _log_excess(CONCENTRATIONS[k], total),
                 )
-                evidence[group, k] = broad + _FINE_POWER * (fine - broad)
+                evidence[group, k] = broad + fine_power * (fine - broad)
+            evidence[group, k] = max(evidence[group, k], -_MOST_AGAINST)
 
 
 @kernel
@@ -214,6 +261,7 @@ def _pull(
     pieces: Array,
     counts: Array,
     rows: Array,
+    strays: Array,
     offsets: Array,
     knots: Array,
     cumulative: Array,
@@ -224,19 +272,22 @@ def _pull(
     for group in range(len(rows)):
         smooth, raw = pulls[group, 0], pulls[group, 1]
         entry, stop, per_row = entries[group], entries[group + 1], raw / max(rows[group], 1.0)
-        span, bent_before, passed, reached = 0, 0.0, 0.0, 0.0
+        kept, span, bent_before, passed, reached = 1.0, 0, 0.0, 0.0, 0.0
+        for one in range(entry, stop):
+            kept -= strays[one]
         for knot in range(offsets[group], offsets[group + 1]):
             while entry < stop and pieces[entry, 1] <= knot:
-                passed += counts[entry]
+                passed += per_row * counts[entry] + (1 - raw) * strays[entry]
                 entry += 1
             own = passed
             if entry < stop and pieces[entry, 0] < knot:
                 low, high = knots[pieces[entry, 0]], knots[pieces[entry, 1]]
-                own += counts[entry] * (knots[knot] - low) / (high - low)
+                part = (knots[knot] - low) / (high - low)
+                own += part * (per_row * counts[entry] + (1 - raw) * strays[entry])
             while span < SPANS - 1 and cumulative[knot] * SPANS > span + 1:
                 bent_before += bends[group, span]
                 span += 1
             bent = bent_before + (cumulative[knot] * SPANS - span) * bends[group, span]
-            blended = (1 - smooth - raw) * cumulative[knot] + smooth * bent + per_row * own
+            blended = kept * ((1 - smooth - raw) * cumulative[knot] + smooth * bent) + own
             out[knot] = reached = min(max(reached, blended), 1.0)
         out[offsets[group + 1] - 1] = 1.0

@@ -7,11 +7,13 @@ noise around them, as a share of what a group's rows would have alone.
 import numpy as np
 
 from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
 from sparseprior.inference.column.fitted import Fitted
 from sparseprior.inference.schedule import Schedule, softmax
 from sparseprior.learning.column.trials import Hidden
 
 _LOGS = np.stack(np.meshgrid(np.linspace(-8, 0, 13), np.linspace(-0.5, 0, 6))).reshape(2, -1)
+_AMPLE_ROWS = 40
 _DRAWS = 32
 _FREEDOM = 24.0
 _CHECKS_PER_OPINION = 5.0  # the cuts, bins and repeats of one group are far from independent
@@ -20,15 +22,20 @@ _BELIEF_SPREAD = np.array([[1.3], [0.1]])
 
 
 def calibrate(
-    trials: list[tuple[Fitted, Hidden]], training_rows: float, rng: np.random.Generator
+    trials: list[tuple[Fitted, Hidden]], training: Tally, rng: np.random.Generator
 ) -> Schedule:
     shown = np.concatenate([fitted.rows for fitted, _ in trials])
     scores = np.hstack([_log_likelihoods(*trial, rng) for trial in trials])
     sizes, size_of = np.unique(shown, return_inverse=True)
     borrowed = _NEIGHBOUR_WEIGHT ** np.abs(np.arange(len(sizes))[:, None] - size_of)
     totals = borrowed @ scores.T / _CHECKS_PER_OPINION
-    # Before the evidence: the pool is known about as well as from a quarter of the training rows.
-    expected = np.column_stack([np.log(sizes / (sizes + training_rows / 4)), np.zeros(len(sizes))])
+    # Before the evidence, the prior is trusted like a share of its rows: less for small groups.
+    trust = (
+        training.rows.sum()
+        / 4
+        * min(float(np.average(training.rows, weights=training.rows)) / _AMPLE_ROWS, 1)
+    )
+    expected = np.column_stack([np.log(sizes / (sizes + trust)), np.zeros(len(sizes))])
     totals -= (((_LOGS - expected[:, :, None]) / _BELIEF_SPREAD) ** 2).sum(axis=1) / 2
     return Schedule(sizes, np.log(softmax(totals) @ np.exp(_LOGS.T)))
 

@@ -1,4 +1,4 @@
-"""The learner of one column: try each fold on the groups that it left out, and stack the results."""
+"""The learner of one column: try each fold on the groups it left out, and stack the results."""
 
 from typing import NamedTuple
 
@@ -39,9 +39,9 @@ class _Trial(NamedTuple):
 
     def of_clusters(self, family_gate: Gate) -> Record:
         rows = self.beliefs.tally.rows
-        own = self.beliefs.own_rows(family_gate(rows, self.beliefs.veto))
-        pulled = [own.pulled(np.tile(one, (len(rows), 1))) for one in np.eye(2)]
-        centre, smooth_and_raw = np.split(self.hidden.chances([own.centre, *pulled]), [1], axis=2)
+        own = self.beliefs.own_rows(self.beliefs.shares(family_gate))
+        pulled = [own.pulled(np.tile(one, (len(rows), 1))) for one in np.eye(3, 2, -1)]
+        centre, smooth_and_raw = np.split(self.hidden.chances(pulled), [1], axis=2)
         chances = centre + (smooth_and_raw - centre) @ own.cluster_pulls.mT
         return Record(rows, own.log_evidence, chances, self.hidden.weights)
 
@@ -58,12 +58,15 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     cluster_gate = stacking.fit_gate(of_clusters, 1.0, _BELIEF_IN_CLUSTERS)
     tick()
     fitted = [(Fitted.of(beliefs, family_gate, cluster_gate), hidden) for beliefs, hidden in trials]
-    calibration = calibrate(fitted, tally.counts.sum(), rng)
+    calibration = calibrate(fitted, tally, rng)
     shares, schedule = _shares_worth_keeping(folds, record, family_gate), family_gate.log_shares
     kept_gate = Gate(Schedule(schedule.sizes, schedule.values[:, shares > 0]), family_gate.power)
     surface = None if column.travelling and _travels_better(trials) else folds.surface
     tick()
-    return NumericModel(folds.pooled(shares), kept_gate, cluster_gate, calibration, surface)
+    least_pulls = _least_pulls([one for one, _ in fitted])
+    return NumericModel(
+        folds.pooled(shares), kept_gate, cluster_gate, least_pulls, calibration, surface
+    )
 
 
 def _trials(folds: Folds, sizes: Array, rng: np.random.Generator) -> list[_Trial]:
@@ -84,7 +87,7 @@ def _trials(folds: Folds, sizes: Array, rng: np.random.Generator) -> list[_Trial
 def _belief_in_families(folds: Folds, tally: Tally) -> Array:
     belief = [_BELIEF.get(name, _BELIEF_IN_OTHERS) for name in folds.names]
     if folds.column.travelling:
-        # A smooth shape, shifted and stretched, is an unlikely account of rows that are mostly tied.
+        # A smooth shape, shifted and stretched, is a poor account of rows that are mostly tied.
         pairs, tied = tally.rows * (tally.rows - 1), tally.sums(tally.counts * (tally.counts - 1))
         tie_rate = np.mean(tied[pairs > 0] / pairs[pairs > 0])
         belief.append(_BELIEF_IN_TRAVELLING * (1.01 - tie_rate) ** 2)
@@ -101,6 +104,16 @@ def _shares_worth_keeping(folds: Folds, record: Record, gate: Gate) -> Array:
     kept = peak >= _LEAST_SHARE
     kept[0] = kept[len(folds.names) :] = True
     return np.where(kept, np.maximum(peak, 1e-12), 0.0)
+
+
+def _least_pulls(held_out: list[Fitted]) -> Schedule:
+    rows, pulls = (
+        np.concatenate([one.rows for one in held_out]),
+        np.vstack([one.pulls for one in held_out]),
+    )
+    sizes = np.unique(rows)
+    lowest = [np.quantile(pulls[rows == size], 0.1, axis=0) for size in sizes]
+    return Schedule(np.append(0, sizes), np.vstack([[0, 0], *lowest]))
 
 
 def _travels_better(trials: list[_Trial]) -> bool:

@@ -103,4 +103,6 @@ def _log_evidence(surface: Surface, counts: Array, rng: np.random.Generator) -> 
 
 def _beats(scores: Array, others: Array, errors: float) -> bool:
     gain = scores - others
+    # A large gain is skewed, which swells its standard error where groups are few.
+    errors = min(errors, 1) if gain.mean() > 0.5 else errors
     return bool(gain.mean() > errors * gain.std() / np.sqrt(len(gain)) + 1e-3)

@@ -14,11 +14,11 @@ _BY_RANK = 0.5  # the rest of the cells are spread by distance
 
 
 def tame_range(distinct: Array, counts: Array) -> slice:
-    """The sorted values without the few that lie several times further out than the rest."""
+    """The sorted values without the one or two that lie several times further out than the rest."""
     total = counts.sum()
-    if total < 20 or len(distinct) < 4:
+    if total < 8 or len(distinct) < 4:
         return slice(0, len(distinct))
-    few, running = max(1 if total < 100 else 2, total // 500), np.cumsum(counts)
+    few, running = 1 if total < 100 else 2, np.cumsum(counts)
     low, high = running.searchsorted([few + 0.5, total - few - 0.5])
     if low == high:
         low, high = max(low - 1, 0), min(high + 1, len(distinct) - 1)
@@ -55,9 +55,8 @@ def _heaped(counts: Array) -> Array:
 
 def _inner_edges(distinct: Array, counts: Array, scale: Scale) -> Array:
     if len(distinct) == 1:
-        return np.array([-0.5, 0.5]) * float(scale.step or abs(distinct[0]) or 1.0) + float(
-            distinct[0]
-        )
+        half = (scale.step or abs(distinct[0]) or 1.0) / 2
+        return np.array([distinct[0] - half, distinct[0] + half])
     margin = scale.step / 2 or (distinct[-1] - distinct[0]) / (2 * counts.sum() + 1)
     between = np.concatenate(
         [[distinct[0] - margin], distinct[1:] / 2 + distinct[:-1] / 2, [distinct[-1] + margin]]

@@ -5,22 +5,37 @@ from scipy.special import gammaln
 
 from sparseprior.core.arrays import shares
 from sparseprior.core.types import Array
-from sparseprior.inference.atoms import Atoms
+from sparseprior.inference.atoms import Atoms, normalise
 from sparseprior.inference.surface import Surface
 from sparseprior.learning.tilts import TiltFit
 
 ATOMS = 640
 _BLURS = (0.1, 0.45)
-_BACKGROUND = 1e-3
+_BACKGROUND = 1e-6
+_WIDENINGS, _FEW_ROWS = (1.0, 1.25, 1.6, 2.0), 12
 _CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]
 _ROWS_TO_STAND_ALONE = 40
 
 
-def near_groups(fit: TiltFit, rng: np.random.Generator) -> Atoms:
-    """Tilts drawn around those of the training groups, some closely and some loosely."""
+def near_groups(fit: TiltFit, counts: Array, rng: np.random.Generator) -> Atoms:
+    """Tilts drawn around those of the training groups, some closely and some loosely.
+
+    Laplace's method finds too little spread in small groups of few distinct values, so there the
+    exact likelihood may widen it.
+    """
     draws = [fit.near_groups(ATOMS // len(_BLURS), blur, rng) for blur in _BLURS]
-    masses = fit.masses(np.stack(draws, axis=1).reshape(ATOMS, -1))
-    return _as_atoms(_matched(masses, fit.base), fit.base)
+    away = np.stack(draws, axis=1).reshape(ATOMS, -1) - fit.mean
+
+    def widened(factor: float, size: int) -> Array:
+        return _matched(fit.masses(fit.mean + factor * away[:size]), fit.base)
+
+    def log_evidence(factor: float) -> float:
+        logs = np.log(widened(factor, ATOMS // 4) + 1e-12).astype(np.float32)
+        return float(normalise(small @ logs.T)[1].sum())
+
+    small = counts[counts.sum(axis=1) <= _FEW_ROWS].astype(np.float32)
+    coarse = len(small) > len(counts) / 2 and fit.base.max() > 0.2
+    return _as_atoms(widened(max(_WIDENINGS, key=log_evidence) if coarse else 1.0, ATOMS), fit.base)
 
 
 def curved(surface: Surface, rng: np.random.Generator) -> Atoms:
@@ -35,7 +50,7 @@ def of_clusters(counts: Array, base: Array, size: int, rng: np.random.Generator)
     return _as_atoms(masses[heaviest], base, weights[heaviest])
 
 
-def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
+def exemplars(fit: TiltFit, counts: Array, nominal: bool) -> Atoms | None:
     """The training groups' own posterior means, where they say more than smooth tilts can.
 
     A group may meet its own exemplar later. As that is its posterior mean, no harm comes of it,
@@ -43,7 +58,8 @@ def exemplars(fit: TiltFit, counts: Array) -> Atoms | None:
     """
     counts, centres = counts[:ATOMS], fit.masses(fit.modes[:ATOMS]).clip(min=1e-12)
     rows, (group, cell) = counts.sum(axis=1), counts.nonzero()
-    weights = _CONCENTRATIONS * centres[group, cell]
+    # The basis of categories came from these same counts, so their tilts would seem too good.
+    weights = _CONCENTRATIONS * (fit.base[cell] if nominal else centres[group, cell])
     evidence = (gammaln(weights + counts[group, cell]) - gammaln(weights)).sum(axis=1)
     evidence -= (gammaln(_CONCENTRATIONS + rows) - gammaln(_CONCENTRATIONS)).sum(axis=1)
     concentration = _CONCENTRATIONS[evidence.argmax(), 0]
@@ -61,6 +77,6 @@ def _matched(masses: Array, base: Array) -> Array:
 
 
 def _as_atoms(masses: Array, base: Array, weights: Array | None = None) -> Atoms:
-    """A little of the pool in every atom keeps one stray row from choosing between them."""
+    """A trace of the pool in every atom leaves no cell impossible."""
     blended = (1 - _BACKGROUND) * masses + _BACKGROUND * base
     return Atoms(blended.astype(np.float32), shares(weights, len(masses)))

@@ -68,8 +68,10 @@ class Folds(NamedTuple):
 
         def fit_fold(fold: int) -> Fold:
             fit, kept, own = plain[fold], training[fold], streams[fold]
-            atoms = {"near": families.near_groups(fit, own)}
-            if exemplars := families.exemplars(fit, counts[kept[:_MOST_FITTED]]):
+            atoms = {"near": families.near_groups(fit, counts[kept], own)}
+            if exemplars := families.exemplars(
+                fit, counts[kept[:_MOST_FITTED]], cells.scale.nominal
+            ):
                 atoms["exemplars"] = exemplars
             if surface.is_curved:
                 curved = fit_surface(fit, few[kept], surface.hidden, own) if fold else surface

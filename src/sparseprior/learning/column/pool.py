@@ -26,7 +26,8 @@ def pooled_masses(cells: Cells, by_group: Array) -> Array:
     flipped = -cells.edges[first::-1], -cells.edges[inside + 1][::-1], counts[inside][::-1]
     masses[:first] = _tail(*flipped)[::-1]
     masses = np.maximum(masses / masses.sum(), _LEAST_MASS)
-    pooled: Array = masses / masses.sum()
+    # Dropping the last digits drops all trace of the units, which fitting could otherwise amplify.
+    pooled: Array = (masses / masses.sum()).astype(np.float32).astype(np.float64)
     return pooled
 
 
