@@ -58,7 +58,7 @@ class Atoms:
 
     @cached_property
     def forgiving(self) -> Atoms:
-        """For weighing: with a little of the average in each, one wild row cannot pick between them."""
+        """For weighing. With some of the average in each, one wild row cannot decide."""
         average = self.masses.mean(axis=0) + self.masses.dtype.type(1e-9)
         return Atoms(self.masses + _FORGIVEN * average, self.weights)
 

@@ -17,8 +17,9 @@ from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
-from sparseprior.inference import finite, planning, ratios, saved
-from sparseprior.inference.mixture import Mixture
+from sparseprior.inference import planning, ratios, saved
+from sparseprior.inference.exact import finite
+from sparseprior.inference.exact.mixture import Mixture
 from sparseprior.inference.model import Model
 from sparseprior.inference.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.inference.posterior import Posterior

@@ -15,7 +15,7 @@ from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.finite import Finite, FiniteMasses
+from sparseprior.inference.exact.finite import Finite, FiniteMasses
 from sparseprior.inference.model import Model
 from sparseprior.inference.rules import contraction_radius, dimension_of
 

@@ -80,7 +80,7 @@ def _loss(interim: Batch, final: Batch, rows: Tally) -> Array:
             sum(_loss(interim.marginal(k), final.marginal(k), rows.column(k)) for k in columns)
         )
     cuts = final.icdf(np.broadcast_to(_LEVELS, (len(_LEVELS), len(rows))))
-    cdfs = final.cdf(cuts), interim.cdf(cuts), rows.cdf(cuts + 1e-9 * np.abs(cuts))
+    cdfs = final.cdf(cuts), interim.cdf(cuts), rows.cdf(cuts + 1e-14 * np.abs(cuts))
     return _mean_log_ratio(*np.diff(cdfs, axis=1, prepend=0, append=1))
 
 

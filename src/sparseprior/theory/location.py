@@ -12,7 +12,7 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import join
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.finite import check_columns
+from sparseprior.inference.exact.finite import check_columns
 from sparseprior.inference.model import Model
 
 

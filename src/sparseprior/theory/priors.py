@@ -10,7 +10,7 @@ from sparseprior.core.arguments import number, whole
 from sparseprior.core.arrays import finite_array, shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
-from sparseprior.inference.finite import FiniteMasses
+from sparseprior.inference.exact.finite import FiniteMasses
 from sparseprior.inference.prior import Prior
 from sparseprior.theory.dirichlet import Dirichlet
 from sparseprior.theory.fractal import Fractal

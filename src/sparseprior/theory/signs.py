@@ -13,7 +13,7 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
-from sparseprior.inference.labelled import Labelled, dense_counts, log_inside
+from sparseprior.inference.exact.labelled import Labelled, dense_counts, log_inside
 from sparseprior.inference.model import Model
 
 

@@ -61,8 +61,8 @@ class Fitted(NamedTuple):
         """The variance of a cdf around its centre, over F(1 - F).
 
         It is a share of what the rows would have alone: the share that they pull, and of the rest,
-        the `doubt` measured on held-out groups; or more, where the rows pull hard or stray, or one atom has
-        taken the weight.
+        the `doubt` measured on held-out groups; or more, where the rows pull hard or stray, or
+        one atom has taken the weight.
         """
         strayed = self.beliefs.tally.sums(self.own.strays) * self.rows
         pull = np.maximum(self.pulls.sum(axis=1), strayed / (strayed + 2))

@@ -29,7 +29,7 @@ SPANS = 16  # a bend rescales the centre in this many equally likely spans
 # Ties are often mere heaping, which says little about broad shape, so their evidence is discounted.
 _FINE_POWER = 0.4
 _MOST_BENT = 0.25  # nats a row; a centre that is further off needs the raw rows, not a bend
-# A group that helped to fit the prior suits its centre too well, so evidence against a pull is capped.
+# A group that helped to fit the prior suits it too well, so evidence against a pull is capped.
 _MOST_AGAINST = 4.0
 _STRAY_RATIO, _STRAY_NATS, _STRAY_DISCOUNT = 4.0, 5.0, 0.9
 _LEAST_CROWD = 32

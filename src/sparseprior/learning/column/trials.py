@@ -10,7 +10,8 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 
-_LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])[:, None]
+# Not 0.5, where an even blend's cdf may be flat, and its quantile at the mercy of rounding.
+_LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.501, 0.7, 0.85, 0.95, 0.99])[:, None]
 _ROWS_SCORED = 32
 _ROWS_OF_ONE_OPINION = 30  # hidden rows of one group are worth no more than this
 
@@ -28,7 +29,7 @@ class Hidden(NamedTuple):
     def of(cls, hidden: Tally, guess: Histogram, detail: float, rng: np.random.Generator) -> Hidden:
         """`detail` is the part of the score that goes to the density."""
         cuts = guess.icdf(np.broadcast_to(_LEVELS, (len(_LEVELS), len(hidden))))
-        shares = np.diff(hidden.cdf(cuts + 1e-9 * np.abs(cuts)), axis=0, prepend=0, append=1).T
+        shares = np.diff(hidden.cdf(cuts + guess.steps / 2), axis=0, prepend=0, append=1).T
         scored = int(min(hidden.rows.max(), _ROWS_SCORED))
         points, counts = hidden.split(scored, rng)[0].padded(scored)
         trust = hidden.rows / (1 + hidden.rows / _ROWS_OF_ONE_OPINION)

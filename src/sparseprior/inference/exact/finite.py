@@ -26,7 +26,7 @@ from sparseprior.distributions.distribution import Distribution
 from sparseprior.distributions.from_scipy import FromScipy, is_scipy
 from sparseprior.distributions.masses import Masses
 from sparseprior.inference.atoms import Atoms, CellCounts, normalise, pick
-from sparseprior.inference.labelled import Labelled, log_inside
+from sparseprior.inference.exact.labelled import Labelled, log_inside
 from sparseprior.inference.model import Model
 
 _NUMBERS_AT_ONCE = 4_000_000

@@ -17,7 +17,7 @@ from sparseprior.distributions.assorted import join, member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
 from sparseprior.inference.atoms import pick
-from sparseprior.inference.finite import Weighted
+from sparseprior.inference.exact.finite import Weighted
 from sparseprior.inference.model import Model
 
 _NEGLIGIBLE = 1e-12
