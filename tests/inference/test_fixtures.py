@@ -16,7 +16,8 @@ SUMMARIES = json.loads((FIXTURES / "summaries.json").read_text())
 def test_a_saved_posterior_gives_its_summary(name):
     summary = sp.load(FIXTURES / name).summary()
     for column, expected in SUMMARIES[name].items():
-        assert summary[column].to_list() == pytest.approx(expected, rel=1e-3, abs=1e-5)
+        close = pytest.approx(expected, 1e-3, 1e-5) if isinstance(expected[0], float) else expected
+        assert summary[column].to_list() == close
 
 
 def test_a_saved_prior_is_that_of_the_saved_posterior():

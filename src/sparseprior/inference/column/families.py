@@ -16,7 +16,7 @@ from sparseprior.inference.column.cells import Cells, Recording
 from sparseprior.inference.column.lattice import extents
 from sparseprior.inference.column.location_scale import LocationScale
 from sparseprior.inference.column.own_rows import OwnRows
-from sparseprior.inference.schedule import Gate
+from sparseprior.inference.schedule import Gate, softmax
 
 _NEGLIGIBLE_SHARE = 1e-4
 _FAR_WIDER, _MOST_ADDED = 3.0, 0.05  # in variances of the travelling family
@@ -54,11 +54,15 @@ class Beliefs(NamedTuple):
     log_evidence: Array  # (groups, families)
     veto: Array  # (groups, families): 0, or how far past the slack a family trails
 
+    def standing(self, power: float) -> Array:
+        """What the group's own rows add to each family's log share."""
+        return self.veto + power * self.log_evidence
+
     def shares(self, gate: Gate) -> Array:
         """(groups, families). A small share of a far wider family costs a score little, but would
         swamp the variance; so where the travelling family leads, such shares are cut.
         """
-        shares = gate(self.tally.rows, self.veto)
+        shares = softmax(gate.log_shares(self.tally.rows) + self.standing(gate.power))
         if self.shared < len(self.families) and shares[:, -1].max() > 0.5:
             own = self.families[-1]
             for k, belief in enumerate(self.families[:-1]):

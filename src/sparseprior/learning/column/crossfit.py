@@ -19,6 +19,7 @@ from sparseprior.learning.column.trials import Hidden
 from sparseprior.learning.stacking import Record
 
 _EPISODES = 150  # of each size, in each fold
+_EVIDENCE_POWER, _ROWS_FOR_EVIDENCE = 0.25, 20
 _LEAST_SHARE = 0.03
 _TRAVELS_BETTER = 0.1  # nats a row
 # Rows' worth of belief, before any evidence, in each family and in each cluster of own_rows.
@@ -32,8 +33,8 @@ class _Trial(NamedTuple):
     beliefs: Beliefs
     hidden: Hidden
 
-    def of_families(self) -> Record:
-        beliefs, veto = self.beliefs, self.beliefs.veto
+    def of_families(self, power: float) -> Record:
+        beliefs, veto = self.beliefs, self.beliefs.standing(power)
         alone = [beliefs.blend(np.broadcast_to(one, veto.shape)) for one in np.eye(veto.shape[1])]
         return Record(beliefs.tally.rows, veto, self.hidden.chances(alone), self.hidden.weights)
 
@@ -52,14 +53,17 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     tick()
     trials = _trials(folds, stacking.episode_sizes(tally), rng)
     tick()
-    record = Record.joined(in_parallel(_Trial.of_families, trials))
-    family_gate = stacking.fit_gate(record, 1.0, _belief_in_families(folds, tally))
+    # Small groups' evidence would mostly reward the family that remembers them best.
+    power = _EVIDENCE_POWER if np.median(tally.rows) >= _ROWS_FOR_EVIDENCE else 0.0
+    record = Record.joined(in_parallel(lambda trial: trial.of_families(power), trials))
+    stacked = stacking.fit_gate(record, 1.0, _belief_in_families(folds, tally))
+    family_gate = Gate(stacked.log_shares, power)
     of_clusters = Record.joined(in_parallel(lambda trial: trial.of_clusters(family_gate), trials))
     cluster_gate = stacking.fit_gate(of_clusters, 1.0, _BELIEF_IN_CLUSTERS)
     tick()
     fitted = [(Fitted.of(beliefs, family_gate, cluster_gate), hidden) for beliefs, hidden in trials]
     calibration = calibrate(fitted, tally, rng)
-    shares, schedule = _shares_worth_keeping(folds, record, family_gate), family_gate.log_shares
+    shares, schedule = _shares_worth_keeping(folds, record, stacked), family_gate.log_shares
     kept_gate = Gate(Schedule(schedule.sizes, schedule.values[:, shares > 0]), family_gate.power)
     surface = None if column.travelling and _travels_better(trials) else folds.surface
     tick()
