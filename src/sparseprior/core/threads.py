@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 _MOST_THREADS = 16
 _busy = threading.Lock()
+_loan = threading.local()
 
 
 def _forget_other_threads() -> None:
@@ -32,8 +33,15 @@ def _libraries() -> Any:
 
 
 @contextmanager
-def _borrowed_cores() -> Iterator[int]:
-    """Take over the cores that BLAS may use. Only one caller at a time gets more than one."""
+def borrowed_cores() -> Iterator[int]:
+    """Take over the cores that BLAS may use. Only one thread at a time gets more than one.
+
+    BLAS's own threads spin for a while after each call, so work that goes in and out of
+    `in_parallel` is faster inside one loan.
+    """
+    if cores := getattr(_loan, "cores", 0):
+        yield cores
+        return
     lock = _busy
     if not lock.acquire(blocking=False):
         yield 1
@@ -41,8 +49,10 @@ def _borrowed_cores() -> Iterator[int]:
     try:
         allowed = [library["num_threads"] for library in _libraries().info()]
         with _libraries().limit(limits=1):
-            yield min(min(allowed, default=os.cpu_count() or 1), _MOST_THREADS)
+            _loan.cores = min(min(allowed, default=os.cpu_count() or 1), _MOST_THREADS)
+            yield _loan.cores
     finally:
+        _loan.cores = 0
         lock.release()
 
 
@@ -50,7 +60,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """`work` on each item, in order. The threads end with the call, so forking stays safe."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with _borrowed_cores() as cores:
+    with borrowed_cores() as cores:
         if cores == 1:
             return [work(item) for item in items]
         with ThreadPoolExecutor(cores) as pool:

@@ -229,7 +229,13 @@ class Posterior(Plottable):
     def _blocks(self, size: int | None = None) -> list[slice]:
         if not len(self):
             raise InputError("There are no groups: no rows were given.")
-        return blocks(len(self), size or self.prior.model.block_size)
+        first, *rest = blocks(len(self), size or self.prior.model.block_size)
+        # The first block is made alone, to learn its type, before the threads start: keep it small.
+        return (
+            [slice(0, 1), slice(1, first.stop), *rest]
+            if rest and first.stop > 1
+            else [first, *rest]
+        )
 
     def _uncertain(
         self, work: Callable[[Uncertainty, slice], Result], rng: Seed, *, draws: bool = True

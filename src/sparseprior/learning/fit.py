@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparseprior.core.errors import InputError
+from sparseprior.core.threads import borrowed_cores
 from sparseprior.core.types import Kind, Seed
 from sparseprior.data.rows import Rows
 from sparseprior.inference.model import Model
@@ -33,7 +34,10 @@ def fit_prior(
     if tally.levels is None and tally.values.ndim == 1:
         from sparseprior.learning.column.numeric import learn_numeric
 
-        model = learn_numeric(sample, tally, kind, _bounds(support), _step(step, kind), generator)
+        with borrowed_cores():
+            model = learn_numeric(
+                sample, tally, kind, _bounds(support), _step(step, kind), generator
+            )
     elif support is not None or step is not None:
         raise InputError("support and step apply only to one numeric column.")
     elif tally.levels is None:
@@ -43,7 +47,8 @@ def fit_prior(
     else:
         from sparseprior.learning.column.categories import learn_categories
 
-        model = learn_categories(sample, generator)
+        with borrowed_cores():
+            model = learn_categories(sample, generator)
     total = int(tally.counts.sum())
     return Prior(model, rows.value_names, rows.group_names, len(filled), total, rows.left_out)
 

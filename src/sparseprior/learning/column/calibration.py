@@ -6,6 +6,7 @@ noise around them, as a share of what a group's rows would have alone.
 
 import numpy as np
 
+from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.inference.column.fitted import Fitted
@@ -25,7 +26,8 @@ def calibrate(
     trials: list[tuple[Fitted, Hidden]], training: Tally, rng: np.random.Generator
 ) -> Schedule:
     shown = np.concatenate([fitted.rows for fitted, _ in trials])
-    scores = np.hstack([_log_likelihoods(*trial, rng) for trial in trials])
+    jobs = list(zip(trials, rng.spawn(len(trials)), strict=True))
+    scores = np.hstack(in_parallel(lambda job: _log_likelihoods(*job[0], job[1]), jobs))
     sizes, size_of = np.unique(shown, return_inverse=True)
     borrowed = _NEIGHBOUR_WEIGHT ** np.abs(np.arange(len(sizes))[:, None] - size_of)
     totals = borrowed @ scores.T / _CHECKS_PER_OPINION

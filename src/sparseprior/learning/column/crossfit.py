@@ -61,7 +61,9 @@ def cross_fit(tally: Tally, column: Column, rng: np.random.Generator) -> Numeric
     of_clusters = Record.joined(in_parallel(lambda trial: trial.of_clusters(family_gate), trials))
     cluster_gate = stacking.fit_gate(of_clusters, 1.0, _BELIEF_IN_CLUSTERS)
     tick()
-    fitted = [(Fitted.of(beliefs, family_gate, cluster_gate), hidden) for beliefs, hidden in trials]
+    fitted = in_parallel(
+        lambda trial: (Fitted.of(trial.beliefs, family_gate, cluster_gate), trial.hidden), trials
+    )
     calibration = calibrate(fitted, tally, rng)
     shares, schedule = _shares_worth_keeping(folds, record, stacked), family_gate.log_shares
     kept_gate = Gate(Schedule(schedule.sizes, schedule.values[:, shares > 0]), family_gate.power)
