@@ -1,6 +1,6 @@
 """Adding up the counted rows of many batches, in memory that follows the result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from typing import TypeVar
@@ -16,7 +16,7 @@ from sparseprior.data.tally import EXACT, Tally
 Part = TypeVar("Part")
 
 LEAST_BUFFER = 4_000_000
-_ENTRIES_AT_ONCE = 250_000
+_ENTRIES_AT_ONCE, _BLOCKS_AT_ONCE = 250_000, 16
 
 
 def fold(
@@ -59,9 +59,11 @@ def pooled(parts: list[Rows], admit: Callable[[Tally], Tally] = lambda tally: ta
     left_out = sum(part.left_out for part in parts)
     named = replace(parts[0], tally=Tally.empty(), groups=groups, left_out=left_out)
     size = 1 if groups is None else len(groups)
-    sums = _sums(_on_shared_levels([part.tally for part in parts]), positions, size, admit)
+    tallies = _on_shared_levels([part.tally for part in parts])
     parts.clear()
-    return replace(named, tally=Tally.concatenate(sums or [Tally.empty(0)]))
+    columns = max(tally.values.shape[1:] for tally in tallies)
+    most = (sum(len(tally.counts) for tally in tallies), *columns)
+    return replace(named, tally=Tally.concatenate(_sums(tallies, positions, size, admit), most))
 
 
 def _on_shared_levels(tallies: list[Tally]) -> list[Tally]:
@@ -76,7 +78,7 @@ def _on_shared_levels(tallies: list[Tally]) -> list[Tally]:
 
 def _sums(
     tallies: list[Tally], positions: list[Array], size: int, admit: Callable[[Tally], Tally]
-) -> list[Tally]:
+) -> Iterator[Tally]:
     """The total, a block of groups at a time. Each tally's positions ascend."""
 
     def add(block: slice) -> Tally:
@@ -95,4 +97,6 @@ def _sums(
         return admit(replace(total, depth=depth))
 
     pieces = 1 + sum(tally.values.size for tally in tallies) // _ENTRIES_AT_ONCE
-    return in_parallel(add, blocks(size, size // pieces + 1))
+    every = blocks(size, size // pieces + 1)
+    for wave in blocks(len(every), _BLOCKS_AT_ONCE):
+        yield from in_parallel(add, every[wave])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -63,17 +64,21 @@ class Tally:
         )
 
     @classmethod
-    def concatenate(cls, parts: list[Tally]) -> Tally:
-        """The groups of each part in turn. The parts share their levels."""
-        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
-        filled = [part for part in parts if len(part.values)] or parts
-        return cls(
-            _offsets(lengths),
-            np.concatenate([part.values for part in filled]),
-            np.concatenate([part.counts for part in filled]),
-            np.concatenate([part.depth for part in parts]),
-            filled[0].levels,
-        )
+    def concatenate(cls, parts: Iterable[Tally], most: tuple[int, ...]) -> Tally:
+        """The groups of each part in turn, in values of shape `most` or shorter.
+
+        Parts are copied as they come, and room that is never written takes no memory.
+        """
+        values, counts, filled = np.empty(most), np.empty(most[0]), 0
+        lengths, depths, levels = [np.zeros(0, np.int64)], [np.zeros(0, np.int8)], None
+        for part in parts:
+            place = slice(filled, filled + len(part.counts))
+            values[place], counts[place] = part.values.reshape(-1, *most[1:]), part.counts
+            lengths.append(np.diff(part.offsets))
+            depths.append(part.depth)
+            filled, levels = place.stop, part.levels
+        offsets = _offsets(np.concatenate(lengths))
+        return cls(offsets, values[:filled], counts[:filled], np.concatenate(depths), levels)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -90,9 +95,9 @@ class Tally:
 
     def sums(self, per_entry: Array) -> Array:
         """The total of each group's entries."""
-        running = np.zeros(len(per_entry) + 1)
-        per_entry.cumsum(out=running[1:])
-        return running[self.offsets[1:]] - running[self.offsets[:-1]]
+        totals = np.zeros(len(self))
+        _add_up(self.offsets, _plain(per_entry, np.float64), totals)
+        return totals
 
     def column(self, index: int) -> Tally:
         """One column of vectors."""
@@ -234,3 +239,10 @@ def _count(
                 kept[filled], totals[filled] = kept[place], totals[place]
                 filled += 1
         start, offsets[owner + 1] = sizes[owner], filled
+
+
+@kernel
+def _add_up(offsets: Array, per_entry: Array, totals: Array) -> None:
+    for group in range(len(totals)):
+        for entry in range(offsets[group], offsets[group + 1]):
+            totals[group] += per_entry[entry]

@@ -14,7 +14,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.data.files.layout import HEAD_ROWS, ROW, Layout
 from sparseprior.data.files.text import Piece, read_text
 
-BATCH_ROWS = 2_000_000
+BATCH_ROWS = 1_000_000
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -53,12 +53,13 @@ def _damaged(error: Exception) -> InputError:
 def _read_parquet(path: Path, layout: Layout) -> Iterator[Piece]:
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     positions = layout.positions(scan.collect_schema().names())
-    total, done = scan.select(pl.len()).collect().item(), 0
+    total = scan.select(pl.len()).collect().item()
     wanted = scan.select(pl.nth(at).alias(name) for name, at in positions.items())
     size = max(BATCH_ROWS // (1 + len(positions) // 4), 1)
-    for cells in wanted.collect_batches(chunk_size=size):
+    # Slices, because Polars' own batches read ahead by hundreds of megabytes.
+    for done in range(0, total, size):
+        cells = wanted.slice(done, size).collect()
         yield Piece(cells.with_row_index(ROW, done + 1), (done + len(cells)) / total)
-        done += len(cells)
 
 
 def _read_workbook(path: Path, layout: Layout) -> Piece:

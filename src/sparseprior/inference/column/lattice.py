@@ -12,7 +12,7 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import EXACT, Tally
 from sparseprior.inference.column.cells import Cells
 
-MOST_ENTRIES = 512
+MOST_ENTRIES = 400
 _DEPTH = 40
 _SHALLOWEST = -14
 _ROOM_BELOW = 1024

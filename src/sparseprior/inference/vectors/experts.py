@@ -114,7 +114,10 @@ class OwnRows:
         """A Bayesian bootstrap over random parts, so that a draw costs the same at any size."""
         parts, groups, count = self._centres, len(self._centres), 2**_HALVINGS
         for _ in range(_HALVINGS):
-            parts = Tally.concatenate(list(parts.split(parts.rows.astype(np.int64) // 2, rng)))
+            parts = Tally.concatenate(
+                parts.split(parts.rows.astype(np.int64) // 2, rng),
+                (2 * len(parts.values), *parts.values.shape[1:]),
+            )
         pieces = np.arange(len(parts)).reshape(count, groups).T
         rows = parts.rows[pieces]
         concentration = rows / np.maximum(rows.mean(axis=1, keepdims=True), 1)
