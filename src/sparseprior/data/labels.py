@@ -1,5 +1,7 @@
 """Labels of groups and categories: sorted, distinct, and referred to by position."""
 
+from functools import reduce
+
 import numpy as np
 
 from sparseprior.core.errors import InputError
@@ -88,6 +90,11 @@ def unite(first: Array, second: Array) -> tuple[Array, Array, Array]:
         return second if len(second) else first, np.arange(len(first)), np.arange(len(second))
     distinct, codes = encode(chain(first, second))
     return distinct, codes[: len(first)], codes[len(first) :]
+
+
+def union(label_sets: list[Array]) -> Array:
+    """The labels of all the sets, each of which is sorted and distinct."""
+    return reduce(lambda first, second: unite(first, second)[0], label_sets)
 
 
 def chain(*parts: Array) -> Array:

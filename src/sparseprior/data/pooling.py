@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -38,7 +37,7 @@ def _size(rows: Rows) -> int:
 
 def united(label_sets: list[Array]) -> tuple[Array, list[Array]]:
     """All the labels, and where those of each set stand among them."""
-    union = reduce(lambda first, second: labels.unite(first, second)[0], label_sets)
+    union = labels.union(label_sets)
     lookup = labels.Lookup(union)
     return union, [
         np.arange(len(union)) if len(own) == len(union) else lookup.many(own) for own in label_sets

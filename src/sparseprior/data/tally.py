@@ -10,7 +10,6 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
-from sparseprior.data import labels
 
 EXACT = 127
 _SHORT = 64
@@ -135,19 +134,15 @@ class Tally:
         return Tally(offsets, self.values[entries], self.counts[entries], depth, self.levels)
 
     def plus(self, other: Tally) -> Tally:
-        """The rows of both, group by group."""
+        """The rows of both, group by group. They share their levels; `pooling` adds any others."""
         if not len(self.values) or not len(other.values):
             return self if len(self.values) else other
-        levels, mine, theirs = self.levels, self.values, other.values
-        if self.levels is not None and other.levels is not None:
-            levels, first, second = labels.unite(self.levels, other.levels)
-            mine, theirs = first[mine.astype(np.int64)], second[theirs.astype(np.int64)]
         total = Tally.of(
             np.concatenate([self.group, other.group]),
-            np.concatenate([mine, theirs]),
+            np.concatenate([self.values, other.values]),
             np.concatenate([self.counts, other.counts]),
             len(self),
-            levels,
+            self.levels,
         )
         return replace(total, depth=np.minimum(self.depth, other.depth))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -104,8 +104,7 @@ class Distribution(Plottable):
     @property
     def categories(self) -> Array:
         """The labels that have a mass of their own."""
-        found = self.map(lambda batch, _: batch.categories())
-        return reduce(lambda first, second: labels.unite(first, second)[0], found)
+        return labels.union(self.map(lambda batch, _: batch.categories()))
 
     def mode(self) -> Any:
         """The likeliest category."""
