@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -123,7 +122,7 @@ def _of_one_type(batches: Sequence[Any]) -> Batch | None:
 
 
 def _over_all_labels(batches: Sequence[Masses]) -> Masses:
-    every = reduce(lambda a, b: labels.unite(a, b)[0], (batch.labels for batch in batches))
+    every = labels.union([batch.labels for batch in batches])
     parts = [np.zeros((len(batch), len(every))) for batch in batches]
     for part, batch in zip(parts, batches, strict=True):
         part[:, labels.unite(every, batch.labels)[2]] = batch.masses
