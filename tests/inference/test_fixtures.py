@@ -8,20 +8,29 @@ import pytest
 
 import sparseprior as sp
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-SUMMARIES = json.loads((FIXTURES / "summaries.json").read_text())
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
+ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("name", SUMMARIES)
-def test_a_saved_posterior_gives_its_summary(name):
-    summary = sp.load(FIXTURES / name).summary()
-    for column, expected in SUMMARIES[name].items():
-        close = pytest.approx(expected, 1e-3, 1e-5) if isinstance(expected[0], float) else expected
-        assert summary[column].to_list() == close
+def chances(estimate, then):
+    if "labels" in then:
+        return estimate.pmf(np.array(then["labels"])[:, None])
+    if not estimate.event_shape:
+        return [estimate.cdf(then["limits"][0])]
+    return [estimate.marginal(k).cdf(limits) for k, limits in enumerate(then["limits"])]
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_saved_posterior_keeps_its_groups_counts_and_chances(name):
+    posterior, then = sp.load(FIXTURES / f"{name}.posterior"), ANSWERS[name]
+    assert posterior.prior.kind == then["kind"]
+    assert list(posterior) == then["groups"]
+    assert posterior.rows.tolist() == then["rows"]
+    np.testing.assert_allclose(chances(posterior.estimate(), then), then["chances"], atol=1e-5)
 
 
 def test_a_saved_prior_is_that_of_the_saved_posterior():
-    prior, posterior = (sp.load(FIXTURES / f"v1-numbers.{end}") for end in ("prior", "posterior"))
+    prior, posterior = (sp.load(FIXTURES / f"small-counts.{end}") for end in ("prior", "posterior"))
     assert (prior.kind, prior.training_groups, prior.training_rows) == ("count", 30, 240)
     ours, theirs = (one.update([3, 9]).estimate() for one in (prior, posterior.prior))
     np.testing.assert_array_equal(ours.pmf(np.arange(30)), theirs.pmf(np.arange(30)))
