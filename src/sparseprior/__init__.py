@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from sparseprior.data.rows import MissingRowsWarning as MissingRowsWarning
     from sparseprior.distributions.distribution import Distribution as Distribution
     from sparseprior.geometry.sparsity import sparsity_constant as sparsity_constant
-    from sparseprior.inference.posterior import Posterior as Posterior
-    from sparseprior.inference.prior import Prior as Prior
-    from sparseprior.inference.saved import load as load
+    from sparseprior.posterior.posterior import Posterior as Posterior
+    from sparseprior.posterior.prior import Prior as Prior
     from sparseprior.report.page import write_report as write_report
+    from sparseprior.storage.saved import load as load
     from sparseprior.theory import bounds as bounds
     from sparseprior.theory import priors as priors
 
@@ -36,8 +36,8 @@ _HOMES = {
     "sparsity_constant": "geometry.sparsity",
     "Distribution": "distributions.distribution",
     "InputError": "core.errors",
-    "Posterior": "inference.posterior",
-    "Prior": "inference.prior",
+    "Posterior": "posterior.posterior",
+    "Prior": "posterior.prior",
     "backtest": "api.backtest",
     "bayes_risk": "api.risk",
     "bounds": "theory.bounds",
@@ -46,7 +46,7 @@ _HOMES = {
     "empirical": "api.distances",
     "example_table": "data.example",
     "learn": "api.learn",
-    "load": "inference.saved",
+    "load": "storage.saved",
     "masses": "api.distances",
     "pairwise": "api.distances",
     "priors": "theory.priors",
@@ -55,7 +55,14 @@ _HOMES = {
     "write_report": "report.page",
 }
 
+# Methods whose work is done on a higher floor than that of their class.
+_SERVICES = {"plot": "report.plots", "save": "storage.saved"}
+
 __all__ = sorted(_HOMES)
+
+
+def _service(name: str) -> Any:
+    return getattr(import_module(f"sparseprior.{_SERVICES[name]}"), name)
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ import sparseprior as sp
 from sparseprior.distances import simulated
 from sparseprior.distances.between import cross
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.model import Model
+from sparseprior.models.model import Model
 
 ATOMS = 5000
 

@@ -14,7 +14,7 @@ from sparseprior.distances.between import metric_matrix
 from sparseprior.distributions.batch import Batch
 from sparseprior.geometry.dimension import SparseDimension, of_points, of_space
 from sparseprior.geometry.space import Space
-from sparseprior.inference.prior import Prior
+from sparseprior.posterior.prior import Prior
 
 _MOST_COMPARED = 5000
 

@@ -5,8 +5,8 @@ from typing import Any
 from sparseprior.api import partitions
 from sparseprior.core.types import Kind, Seed
 from sparseprior.data.rows import gather
-from sparseprior.inference.prior import Prior
 from sparseprior.learning.fit import Support, fit_prior
+from sparseprior.posterior.prior import Prior
 
 
 def learn(

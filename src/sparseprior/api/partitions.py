@@ -12,9 +12,9 @@ from sparseprior.core.types import Kind, Seed
 from sparseprior.data.excerpt import Excerpt, combined
 from sparseprior.data.pooling import pooled
 from sparseprior.data.rows import Rows, gather
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
 from sparseprior.learning.fit import Support
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
 
 Columns = dict[str, Any]  # the names given as values, groups and counts
 

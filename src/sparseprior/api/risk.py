@@ -14,10 +14,10 @@ from sparseprior.core.arguments import number, whole
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
 from sparseprior.distributions.batch import Batch, numbers
-from sparseprior.inference import risk
-from sparseprior.inference.prior import Prior
-from sparseprior.inference.rules import Rule, contraction_radius, dimension_of
-from sparseprior.inference.simulation import Simulation
+from sparseprior.posterior import risk
+from sparseprior.posterior.prior import Prior
+from sparseprior.posterior.rules import Rule, contraction_radius, dimension_of
+from sparseprior.posterior.simulation import Simulation
 from sparseprior.theory import sampling
 
 

@@ -10,9 +10,9 @@ from sparseprior.core.types import Kind
 from sparseprior.data.excerpt import Excerpt, combined
 from sparseprior.data.pooling import fold, pooled
 from sparseprior.data.rows import Rows
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
 from sparseprior.learning.fit import Support, fit_prior
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
 
 
 def excerpt_of(batches: Iterable[Rows], seed: int) -> Excerpt:

@@ -22,9 +22,9 @@ from sparseprior.data.files.cells import labels_like
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.table import STANDARD_INPUT, TableFile, rereadable
 from sparseprior.data.rows import Rows
-from sparseprior.inference import saved
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
+from sparseprior.storage import saved
 
 _MARKS = {"point": ".", "comma": ",", None: None}
 

@@ -7,7 +7,7 @@ import polars as pl
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs, takes_saved_or_table
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
-from sparseprior.inference.planning import MOST_ROWS, RowsNeeded
+from sparseprior.posterior.planning import MOST_ROWS, RowsNeeded
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 

@@ -10,7 +10,7 @@ from sparseprior.core import limits
 from sparseprior.core.types import Array
 from sparseprior.data import frames, labels
 from sparseprior.data.files import cells
-from sparseprior.inference.posterior import Posterior
+from sparseprior.posterior.posterior import Posterior
 
 _MOST_CELLS = 500_000_000
 

@@ -9,8 +9,8 @@ import polars as pl
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.options import Numbers, bundle, names_option
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
 
 
 @dataclass

@@ -1,7 +1,8 @@
-"""`.plot()`: the one place where a lower floor reaches up, and only when it is called."""
+"""`.plot()`, for every result that can be drawn."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from sparseprior import _service
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -10,5 +11,5 @@ if TYPE_CHECKING:
 class Plottable:
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw on `ax`, or on new matplotlib axes, and return the axes."""
-        axes: Axes = import_module("sparseprior.report.plots").plot(self, ax, **options)
+        axes: Axes = _service("plot")(self, ax, **options)
         return axes

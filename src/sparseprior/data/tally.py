@@ -26,7 +26,7 @@ class Tally:
     offsets: Array  # (groups + 1,) int64
     values: Array  # (entries,) or, for vectors, (entries, columns); float64
     counts: Array  # (entries,) float64, whole and positive
-    depth: Array  # (groups,) int8: how finely the values are kept (see inference.column.lattice)
+    depth: Array  # (groups,) int8: how finely the values are kept (see models.column.lattice)
     levels: Array | None = None  # for categories, the labels whose positions `values` holds
 
     @classmethod

@@ -7,8 +7,8 @@ from sparseprior.api.partitions import update
 from sparseprior.core.errors import InputError
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
 
 __all__ = ["summary", "update"]
 

@@ -6,8 +6,8 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.threads import borrowed_cores
 from sparseprior.core.types import Kind, Seed
 from sparseprior.data.rows import Rows
-from sparseprior.inference.model import Model
-from sparseprior.inference.prior import Prior
+from sparseprior.models.model import Model
+from sparseprior.posterior.prior import Prior
 
 MOST_GROUPS = 4_000
 MOST_ROWS = 400

@@ -8,7 +8,7 @@ import numpy as np
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.inference.schedule import Gate, Schedule, softmax
+from sparseprior.models.schedule import Gate, Schedule, softmax
 
 FOLDS = 3
 _SIZES = (1, 3, 8, 20, 50, 125, 300)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
-from sparseprior.inference.surface import tilted
+from sparseprior.models.surface import tilted
 
 _ROUNDS = 8
 _PRIOR_GROUPS, _PRIOR_GROUPS_WHEN_SCARCE = 3.0, 24.0

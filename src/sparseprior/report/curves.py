@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sparseprior.geometry.dimension import SparseDimension
-from sparseprior.inference.planning import LearningCurve
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.planning import LearningCurve
 
 _GUIDE: dict[str, Any] = {"color": "grey", "linewidth": 0.8}
 

@@ -14,11 +14,11 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.geometry.dimension import SparseDimension
-from sparseprior.inference.intervals import Column
-from sparseprior.inference.planning import LearningCurve
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.intervals import Column
+from sparseprior.posterior.planning import LearningCurve
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
 from sparseprior.report import curves
 from sparseprior.report.curves import literal
 from sparseprior.report.views import Bars, Bins, View, bands, has_labels, names_of

@@ -15,9 +15,9 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.ranked import Ranked
-from sparseprior.inference.intervals import Column, groups_at_once
-from sparseprior.inference.model import Model
 from sparseprior.learning.rounding import find_step
+from sparseprior.models.model import Model
+from sparseprior.posterior.intervals import Column, groups_at_once
 
 MOST_CATEGORIES = 24
 

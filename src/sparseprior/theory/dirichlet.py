@@ -10,7 +10,7 @@ from scipy.special import gammaln, softmax
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.masses import Masses
-from sparseprior.inference.exact.labelled import Labelled, dense_counts, log_inside
+from sparseprior.models.exact.labelled import Labelled, dense_counts, log_inside
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from sparseprior.distributions.assorted import join
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.blend import blend
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.atoms import pick
+from sparseprior.models.atoms import pick
 from sparseprior.theory.location import Location
 
 _FINE_ENOUGH = 0.25  # a cluster's radius, in units over which the likelihood changes

@@ -12,8 +12,8 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import join
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.exact.finite import check_columns
-from sparseprior.inference.model import Model
+from sparseprior.models.exact.finite import check_columns
+from sparseprior.models.model import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from sparseprior.core.arguments import number, whole
 from sparseprior.core.arrays import finite_array, shares
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
-from sparseprior.inference.exact.finite import FiniteMasses
-from sparseprior.inference.prior import Prior
+from sparseprior.models.exact.finite import FiniteMasses
+from sparseprior.posterior.prior import Prior
 from sparseprior.theory.dirichlet import Dirichlet
 from sparseprior.theory.fractal import Fractal
 from sparseprior.theory.location import GaussianLocation

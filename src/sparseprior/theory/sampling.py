@@ -13,8 +13,8 @@ from sparseprior.data.labels import Lookup
 from sparseprior.distributions.assorted import member
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories
-from sparseprior.inference.risk import Risk
-from sparseprior.inference.simulation import Simulation
+from sparseprior.posterior.risk import Risk
+from sparseprior.posterior.simulation import Simulation
 
 _MOST_PROPOSALS_AT_ONCE = 1_000_000
 _LEAST_ACCEPTANCE = 1e-6

@@ -13,8 +13,8 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
-from sparseprior.inference.exact.labelled import Labelled, dense_counts, log_inside
-from sparseprior.inference.model import Model
+from sparseprior.models.exact.labelled import Labelled, dense_counts, log_inside
+from sparseprior.models.model import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
-from sparseprior.inference.intervals import some_columns
-from sparseprior.inference.prior import Prior
 from sparseprior.learning.backtest.judges import Exam, OfCategories, OfNumbers
 from sparseprior.learning.backtest.result import METHODS, METRICS, Backtest, Score
 from sparseprior.learning.fit import Support, fit_prior
+from sparseprior.posterior.intervals import some_columns
+from sparseprior.posterior.prior import Prior
 
 Judge = OfCategories | OfNumbers
 

@@ -9,9 +9,9 @@ import numpy as np
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.inference.column.fitted import Fitted
-from sparseprior.inference.schedule import Schedule, softmax
 from sparseprior.learning.column.trials import Hidden
+from sparseprior.models.column.fitted import Fitted
+from sparseprior.models.schedule import Schedule, softmax
 
 _LOGS = np.stack(np.meshgrid(np.linspace(-8, 0, 13), np.linspace(-0.5, 0, 6))).reshape(2, -1)
 _AMPLE_ROWS = 40

@@ -9,13 +9,13 @@ from sparseprior.core import limits
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranking
-from sparseprior.inference.atoms import Atoms
-from sparseprior.inference.column.categories import CategoricalModel, ranked
-from sparseprior.inference.column.cells import Cells, Scale
-from sparseprior.inference.schedule import softmax
 from sparseprior.learning.column.crossfit import cross_fit
 from sparseprior.learning.column.folds import Column
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
+from sparseprior.models.atoms import Atoms
+from sparseprior.models.column.categories import CategoricalModel, ranked
+from sparseprior.models.column.cells import Cells, Scale
+from sparseprior.models.schedule import softmax
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
 _SHARED_CELLS = 48

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from sparseprior.core.types import Array
-from sparseprior.inference.schedule import softmax
+from sparseprior.models.schedule import softmax
 
 _MOST_ENTRIES = 40_000
 _ROUNDS = 16

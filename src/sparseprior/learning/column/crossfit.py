@@ -8,15 +8,15 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.inference.column.families import Beliefs
-from sparseprior.inference.column.fitted import Fitted
-from sparseprior.inference.column.numeric import NumericModel
-from sparseprior.inference.schedule import Gate, Schedule, softmax
 from sparseprior.learning import stacking
 from sparseprior.learning.column.calibration import calibrate
 from sparseprior.learning.column.folds import Column, Folds
 from sparseprior.learning.column.trials import Hidden
 from sparseprior.learning.stacking import Record
+from sparseprior.models.column.families import Beliefs
+from sparseprior.models.column.fitted import Fitted
+from sparseprior.models.column.numeric import NumericModel
+from sparseprior.models.schedule import Gate, Schedule, softmax
 
 _EPISODES = 150  # of each size, in each fold
 _EVIDENCE_POWER, _ROWS_FOR_EVIDENCE = 0.25, 20

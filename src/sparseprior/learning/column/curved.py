@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.atoms import normalise
-from sparseprior.inference.surface import Surface, monomials, tilted_with_totals
 from sparseprior.learning.tilts import TiltFit
+from sparseprior.models.atoms import normalise
+from sparseprior.models.surface import Surface, monomials, tilted_with_totals
 
 _MOST_HIDDEN = 4
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.column.cells import Cells, Scale, at_half_steps
+from sparseprior.models.column.cells import Cells, Scale, at_half_steps
 
 _INNER_CELLS = 200
 _MOST_SPIKES = 24

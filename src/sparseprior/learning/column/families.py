@@ -5,9 +5,9 @@ from scipy.special import gammaln
 
 from sparseprior.core.arrays import shares
 from sparseprior.core.types import Array
-from sparseprior.inference.atoms import Atoms, normalise
-from sparseprior.inference.surface import Surface
 from sparseprior.learning.tilts import TiltFit
+from sparseprior.models.atoms import Atoms, normalise
+from sparseprior.models.surface import Surface
 
 ATOMS = 640
 _BLURS = (0.1, 0.45)

@@ -11,15 +11,15 @@ import numpy as np
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.inference.atoms import Atoms
-from sparseprior.inference.column.cells import Cells
-from sparseprior.inference.column.families import Families
-from sparseprior.inference.column.location_scale import LocationScale
-from sparseprior.inference.surface import Surface
 from sparseprior.learning import stacking
 from sparseprior.learning.column import families
 from sparseprior.learning.column.curved import choose_surface, fit_surface
 from sparseprior.learning.tilts import TiltFit
+from sparseprior.models.atoms import Atoms
+from sparseprior.models.column.cells import Cells
+from sparseprior.models.column.families import Families
+from sparseprior.models.column.location_scale import LocationScale
+from sparseprior.models.surface import Surface
 
 _MOST_FITTED = 1_000  # groups, for the plain tilts of a fold
 _FEW_ROWS = 50  # of a group, for surfaces and clusters

@@ -7,9 +7,9 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.inference.atoms import normalise
-from sparseprior.inference.column.cells import Cells
-from sparseprior.inference.column.location_scale import (
+from sparseprior.models.atoms import normalise
+from sparseprior.models.column.cells import Cells
+from sparseprior.models.column.location_scale import (
     FREEDOM,
     LOG_STRETCHES,
     SHIFTS,

@@ -8,8 +8,6 @@ from scipy.special import ndtri
 
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
-from sparseprior.inference.column.cells import Scale
-from sparseprior.inference.column.numeric import NumericModel
 from sparseprior.learning.column.crossfit import cross_fit
 from sparseprior.learning.column.cutting import cut_cells, tame_range
 from sparseprior.learning.column.folds import Column
@@ -17,6 +15,8 @@ from sparseprior.learning.column.location_scale import fit_location_scale
 from sparseprior.learning.column.pool import pooled_masses
 from sparseprior.learning.rounding import find_step
 from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
+from sparseprior.models.column.cells import Scale
+from sparseprior.models.column.numeric import NumericModel
 
 _DIRECTIONS = 16
 _DETAIL = 0.06

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from sparseprior.core.types import Array
-from sparseprior.inference.column.cells import Cells
+from sparseprior.models.column.cells import Cells
 
 _BANDWIDTHS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in cells
 _FIRMNESS = np.geomspace(0.25, 16384, 9)[:, None]

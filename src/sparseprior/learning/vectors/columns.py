@@ -9,8 +9,8 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.vectors.recording import Recording
 from sparseprior.distributions.vectors.warp import Warp
-from sparseprior.inference.vectors.scores import Columns, cells, totals
 from sparseprior.learning.rounding import find_step
+from sparseprior.models.vectors.scores import Columns, cells, totals
 
 _WILD_SHARE = 0.001  # of the rows and of the groups, at each end
 _MOST_DROPPED = 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.vectors.scores import Scores
+from sparseprior.models.vectors.scores import Scores
 
 MOST_RANK = 32
 _FACTOR_ROUNDS = 4

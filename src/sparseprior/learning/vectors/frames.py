@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.schedule import softmax
-from sparseprior.inference.vectors.frames import FramePrior, root
-from sparseprior.inference.vectors.scores import Moments
+from sparseprior.models.schedule import softmax
+from sparseprior.models.vectors.frames import FramePrior, root
+from sparseprior.models.vectors.scores import Moments
 
 _MOST_ATOMS = 512
 _STEPS = (2.0, 2.0, 1.0, 0.5)

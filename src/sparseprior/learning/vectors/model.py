@@ -9,15 +9,15 @@ from scipy.special import ndtri
 from sparseprior.core.progress import ticker
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.inference.vectors.experts import soft_counts
-from sparseprior.inference.vectors.frames import FramePrior, root
-from sparseprior.inference.vectors.model import Experts, VectorModel
-from sparseprior.inference.vectors.scores import Columns, Scores, totals
 from sparseprior.learning import stacking
 from sparseprior.learning.vectors.columns import fit_columns, tamed
 from sparseprior.learning.vectors.directions import find_basis
 from sparseprior.learning.vectors.frames import Firmness, FrameFit, Trial, choose_firmness
 from sparseprior.learning.vectors.shapes import fit_dictionary, fit_mixture, fit_shape
+from sparseprior.models.vectors.experts import soft_counts
+from sparseprior.models.vectors.frames import FramePrior, root
+from sparseprior.models.vectors.model import Experts, VectorModel
+from sparseprior.models.vectors.scores import Columns, Scores, totals
 
 _MOST_NUMBERS = 20_000_000
 _MOST_HIDDEN = 100

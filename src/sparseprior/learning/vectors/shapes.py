@@ -3,10 +3,10 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.inference.atoms import Atoms, normalise
-from sparseprior.inference.vectors.experts import Dictionary, Shape
-from sparseprior.inference.vectors.frames import root
 from sparseprior.learning.tilts import fit_tilts, orthonormal
+from sparseprior.models.atoms import Atoms, normalise
+from sparseprior.models.vectors.experts import Dictionary, Shape
+from sparseprior.models.vectors.frames import root
 
 _ROUNDS = 12  # of EM, after each split
 _PRIOR_ROWS = 3.0  # with which a part's covariance is held to that of the usual part

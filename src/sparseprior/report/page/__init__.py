@@ -8,8 +8,8 @@ from string import Template
 
 from sparseprior.core.errors import InputError
 from sparseprior.data.files.atomic import replacing
-from sparseprior.inference.posterior import Posterior
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.posterior import Posterior
 from sparseprior.report.page.content import content_of
 
 _SCRIPTS = ("drawing.js", "findings.js", "groups.js")

@@ -12,9 +12,9 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.types import Array
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
-from sparseprior.inference.posterior import Posterior
-from sparseprior.inference.prior import Prior
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.prior import Prior
 from sparseprior.report.page.directions import Directions, directions_of
 from sparseprior.report.views import Bars, Bins, View, bands, ends, names_of
 

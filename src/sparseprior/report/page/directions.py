@@ -7,7 +7,7 @@ import numpy as np
 from sparseprior.core.types import Array
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
-from sparseprior.inference.intervals import some_columns
+from sparseprior.posterior.intervals import some_columns
 from sparseprior.report.views import Bars
 
 _DIRECTIONS = 3

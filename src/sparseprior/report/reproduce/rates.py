@@ -11,7 +11,7 @@ from sparseprior.core.types import Array
 from sparseprior.distributions.blend import blend
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.distributions.normal import Normal
-from sparseprior.inference.risk import Risk
+from sparseprior.posterior.risk import Risk
 from sparseprior.report.reproduce.study import Claim, Study
 from sparseprior.theory import bounds, priors
 

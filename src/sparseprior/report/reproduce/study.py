@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from sparseprior.api.geometry import sparse_dimension
 from sparseprior.api.risk import bayes_risk
-from sparseprior.inference.prior import Prior
-from sparseprior.inference.risk import Risk
+from sparseprior.posterior.prior import Prior
+from sparseprior.posterior.risk import Risk
 
 
 class Claim(NamedTuple):

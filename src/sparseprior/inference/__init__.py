@@ -1,1 +1,0 @@
-"""Priors, posteriors and all that is derived from them."""

@@ -1,0 +1,1 @@
+"""Priors over distributions: the protocol, and the learned and exact models that follow it."""

@@ -1,0 +1,298 @@
+"""The public posterior: a prior and each group's counts, from which all else is derived."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparseprior import _service
+from sparseprior.core.arguments import as_integer, number, whole
+from sparseprior.core.errors import InputError
+from sparseprior.core.plotting import Plottable
+from sparseprior.core.progress import ticker
+from sparseprior.core.threads import blocks, in_parallel
+from sparseprior.core.types import Array, Seed
+from sparseprior.data import frames, labels
+from sparseprior.data.pooling import pooled
+from sparseprior.data.rows import Rows, gather
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.batch import Batch, numbers, probabilities
+from sparseprior.distributions.distribution import Distribution, against_members
+from sparseprior.posterior import planning
+from sparseprior.posterior.intervals import Column, Uncertainty, groups_at_once
+from sparseprior.posterior.p_values import p_values
+from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
+from sparseprior.posterior.rules import Rule
+from sparseprior.posterior.summary import Request
+
+if TYPE_CHECKING:
+    from sparseprior.posterior.prior import Prior
+
+Result = TypeVar("Result")
+
+_DRAWS, _DRAWS_FOR_ONE = 300, 2_000
+
+
+class UnknownGroupError(InputError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Plottable):
+    """What is known of one group, or of many. It is immutable: `update` returns a new one."""
+
+    prior: Prior
+    counted: Rows
+
+    @property
+    def single(self) -> bool:
+        return self.counted.groups is None
+
+    @property
+    def groups(self) -> Array:
+        """The sorted labels, in the order of batched results."""
+        if self.counted.groups is None:
+            raise InputError("This posterior is of one group, so it has no labels.")
+        return self.counted.groups
+
+    @property
+    def rows(self) -> Any:
+        """The number of rows in each group."""
+        return self._shaped(self.counted.tally.rows.astype(np.int64))
+
+    @property
+    def left_out(self) -> int:
+        """How many rows had a missing value or group."""
+        return self.counted.left_out
+
+    def update(
+        self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
+    ) -> Posterior:
+        """Add rows, of known groups or new ones. The result is as if all had come at once."""
+        rows = gather(values, groups, data=data, counts=counts, kind=self.prior.kind)
+        rows.warn_if_incomplete()
+        return self.condition(rows)
+
+    def condition(self, rows: Rows) -> Posterior:
+        """`update` for rows that are already counted."""
+        if self.single != (rows.groups is None):
+            cause = "is of one group: leave groups out" if self.single else "needs group labels"
+            raise InputError(f"This posterior {cause}.")
+        both = [self.counted, self.prior.condition(rows).counted]
+        return Posterior(self.prior, pooled(both, self.prior.model.admit))
+
+    def estimate(self, rule: str = "mean", *, rng: Seed = None, **options: Any) -> Distribution:
+        """Each group's distribution, by the rule "mean", "medoid" or "ball" (Theorem 5.2).
+
+        The last two choose among `candidates=512` draws of the posterior, by `metric="tv"`. The
+        ball has `radius=`, by default sqrt(k log n / n) with the prior's dimension or your `k=`.
+        """
+        seed = None if rule == "mean" else as_integer(rng)
+        make = partial(_apply, Rule.of(self.prior.model, rule, **options), self.counted.tally, seed)
+        return Distribution(make, self._blocks(), single=self.single)
+
+    def summary(
+        self,
+        quantiles: ArrayLike | None = None,
+        above: ArrayLike = (),
+        *,
+        categories: Iterable[object] = (),
+        level: float | None = None,
+        rng: Seed = 0,
+    ) -> Any:
+        """A table with one row per group, of the kind that the rows came in; Polars for arrays.
+
+        Numbers get their mean, sd, `quantiles` (by default 0.5 and 0.9) and the chance of a value
+        `above` each limit. Categories get the likeliest one and the chance of each of `categories`.
+        With a `level`, these come with intervals, and each group with its `radius`.
+        """
+        request = Request(
+            None if quantiles is None else probabilities(quantiles).ravel(),
+            numbers(above).ravel(),
+            labels.as_array(list(categories)),
+            None if level is None else _level(level),
+            self.counted.value_names or self.prior.value_names,
+        )
+        parts = self._uncertain(
+            lambda block, _: request.columns(block), rng, draws=level is not None
+        )
+        return self.table(
+            {name: labels.chain(*(part[name] for part in parts)) for name in parts[0]}
+        )
+
+    def table(self, columns: Mapping[str, Array]) -> Any:
+        """The groups' labels and sizes, then these columns, in a table like `summary`'s."""
+        rows = self.counted.tally.rows.astype(np.int64)
+        named = self.counted.label_columns(taken={"rows", *columns})
+        return frames.build({**named, "rows": rows, **columns}, self.counted.backend)
+
+    def radius(self, level: float = 0.9, *, column: Column = None, rng: Seed = 0) -> Any:
+        """With chance `level`, the truth is within this TV of the estimate.
+
+        TV is taken over the estimate's deciles; categories have a cell each. For vectors it is that
+        of one `column`, or the mean over columns.
+        """
+        radii = self._uncertain(lambda block, _: block.radius(_level(level), column), rng)
+        return self._shaped(np.concatenate(radii))
+
+    def cdf_interval(
+        self, x: ArrayLike, level: float = 0.9, *, column: Column = None, rng: Seed = 0
+    ) -> tuple[Any, Any]:
+        """(low, high) for the true chance of a value of at most x. It broadcasts like `cdf`."""
+        return self._interval(
+            x, lambda block, at: block.cdf_interval(at, _level(level), column), rng
+        )
+
+    def icdf_interval(
+        self, p: ArrayLike, level: float = 0.9, *, column: Column = None, rng: Seed = 0
+    ) -> tuple[Any, Any]:
+        """(low, high) for the true p-quantile."""
+        return self._interval(
+            probabilities(p), lambda block, at: block.icdf_interval(at, _level(level), column), rng
+        )
+
+    def pmf_interval(self, x: ArrayLike, level: float = 0.9, *, rng: Seed = 0) -> tuple[Any, Any]:
+        """(low, high) for the true chance of the category x."""
+        return self._interval(x, lambda block, at: block.pmf_interval(at, _level(level)), rng)
+
+    def p_value(self, *, rng: Seed = 0) -> Any:
+        """The share of ordinary groups that are as unlike the rest as this one; at least 0.002."""
+        self._blocks()
+        return self._shaped(p_values(self.prior.model, self.counted.tally, as_integer(rng)))
+
+    def rows_needed(
+        self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
+    ) -> RowsNeeded:
+        """How many more rows bring the expected error down to `tv`, or an interval to `width`.
+
+        The interval is for the chance `at=` a value or a category, or for a `quantile=`, with
+        `level=0.9` and, for vectors, a `column=`.
+        """
+        chosen, target = Measure.with_target(tv, width, **measure)
+        curve, now = self._standing(chosen, rng)
+        needed = curve.rows_needed(target, self.counted.tally.rows, now)
+        return planning.for_one(needed) if self.single else needed
+
+    def plan(self, budget: int, *, rng: Seed = 0, **measure: Any) -> Any:
+        """Spread `budget` new rows over the groups, so that their total error falls most.
+
+        The table gives each group's `new_rows`, and its error `now` and `after` them. With `at=` or
+        `quantile=`, as in `rows_needed`, the error is the width of that interval.
+        """
+        (curve, now), rows = self._standing(Measure(**measure), rng), self.counted.tally.rows
+        new = curve.allocate(whole("budget", budget, 0, 10**12), rows, now)
+        return self.table(
+            {"new_rows": new, "now": now, "after": now * curve(rows + new) / curve(rows)}
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the prior and every group's counts to one file; see `sparseprior.load`."""
+        _service("save")(self, path)
+
+    def __len__(self) -> int:
+        return len(self.counted.tally)
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(labels.plain(self.groups))
+
+    def __contains__(self, label: object) -> bool:
+        return self._lookup.one(label) >= 0
+
+    def __getitem__(self, label: object) -> Posterior:
+        """One group by its label, or several by a list of labels or a boolean mask."""
+        if _is_mask(label) and self.groups.dtype != bool:
+            label = self.groups[np.asarray(label, bool)]
+        if isinstance(label, list | np.ndarray):
+            chosen = np.unique([self._position(one) for one in label]).astype(np.int64)
+            groups, tally = self.groups[chosen], self.counted.tally.take(chosen)
+        else:
+            position = self._position(label)
+            groups, tally = None, self.counted.tally.take(slice(position, position + 1))
+        return Posterior(self.prior, replace(self.counted, tally=tally, groups=groups, left_out=0))
+
+    def __repr__(self) -> str:
+        groups = "one group" if self.single else f"{len(self):,} groups"
+        rows = int(self.counted.tally.counts.sum())
+        return f"<Posterior: {groups}, {rows:,} rows, {self.prior.kind}>"
+
+    @cached_property
+    def _lookup(self) -> labels.Lookup:
+        return labels.Lookup(self.groups)
+
+    def _blocks(self, size: int | None = None) -> list[slice]:
+        if not len(self):
+            raise InputError("There are no groups: no rows were given.")
+        first, *rest = blocks(len(self), size or self.prior.model.block_size)
+        # The first block is made alone, to learn its type, before the threads start: keep it small.
+        return (
+            [slice(0, 1), slice(1, first.stop), *rest]
+            if rest and first.stop > 1
+            else [first, *rest]
+        )
+
+    def _uncertain(
+        self, work: Callable[[Uncertainty, slice], Result], rng: Seed, *, draws: bool = True
+    ) -> list[Result]:
+        """`work` on each block of groups. Few groups can afford more draws."""
+        model, tally, seed = self.prior.model, self.counted.tally, as_integer(rng)
+        parts = self._blocks(groups_at_once(model) if draws else None)
+        size = _DRAWS_FOR_ONE if len(self) == 1 else _DRAWS
+        tick = ticker("Estimating", len(parts))
+
+        def run(block: slice) -> Result:
+            own = np.random.default_rng([seed, block.start])
+            result = work(Uncertainty(model, tally.take(block), size, own), block)
+            tick()
+            return result
+
+        return in_parallel(run, parts)
+
+    def _interval(
+        self, x: ArrayLike, work: Callable[[Uncertainty, Array], Array], rng: Seed
+    ) -> tuple[Any, Any]:
+        points, shape = against_members(x, () if self.single else (len(self),))
+        ends = self._uncertain(lambda block, members: work(block, points[:, members]), rng)
+        low, high = np.concatenate(ends, axis=2).reshape(2, *shape)
+        return low, high
+
+    def _standing(self, measure: Measure, rng: Seed) -> tuple[LearningCurve, Array]:
+        """The prior's learning curve, and where each group stands now."""
+        now = np.concatenate(self._uncertain(lambda block, _: measure(block), rng))
+        return planning.learning_curve(self.prior.model, measure, as_integer(rng)), now
+
+    def _position(self, label: object) -> int:
+        position = self._lookup.one(label)
+        if position < 0:
+            known = ", ".join(map(repr, labels.plain(self.groups[:3])))
+            raise UnknownGroupError(
+                f"There is no group {label!r} among the {len(self):,} here, such as {known}. "
+                "For a group with no rows, use prior.estimate()."
+            )
+        return position
+
+    def _shaped(self, result: Array) -> Any:
+        return result[0] if self.single else result
+
+
+def _is_mask(label: Any) -> bool:
+    return (
+        hasattr(label, "__len__")
+        and not isinstance(label, tuple | str)
+        and len(label) > 0
+        and all(isinstance(one, bool | np.bool_) for one in label)
+    )
+
+
+def _level(level: float) -> float:
+    return number("level", level, 0, 1, strict=True)
+
+
+def _apply(rule: Rule, tally: Tally, seed: Seed, block: slice) -> Batch:
+    return rule.apply(tally.take(block), seed)

@@ -1,0 +1,127 @@
+"""The public prior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparseprior import _service
+from sparseprior.core.arguments import as_integer
+from sparseprior.core.errors import InputError
+from sparseprior.core.plotting import Plottable
+from sparseprior.core.types import Array, Kind, Seed
+from sparseprior.data.rows import Rows, gather
+from sparseprior.data.tally import Tally
+from sparseprior.distributions.distribution import Distribution
+from sparseprior.models.exact import finite
+from sparseprior.models.exact.mixture import Mixture
+from sparseprior.models.model import Model
+from sparseprior.posterior import planning, ratios
+from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
+from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.reweight import reweight
+
+
+class Reweighted(NamedTuple):
+    """The `gap` is the certificate: no weights have a mean log-likelihood higher by more."""
+
+    prior: Prior
+    weights: Array
+    log_likelihood: float  # the mean over groups
+    gap: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prior(Plottable):
+    """A prior over the distributions of groups. It is immutable, and keeps no group's rows."""
+
+    model: Model
+    value_names: tuple[str, ...] = ()
+    group_names: tuple[str, ...] = ()
+    training_groups: int = 0
+    training_rows: int = 0
+    left_out: int = 0
+
+    @classmethod
+    def from_masses(cls, matrix: ArrayLike, weights: ArrayLike | None = None) -> Prior:
+        """Atoms over the categories 0, 1, ..., one in each row. Rows and weights are normalised."""
+        return cls(finite.of_masses(matrix, weights))
+
+    @classmethod
+    def from_distributions(cls, distributions: Any, weights: ArrayLike | None = None) -> Prior:
+        """Atoms from a list of distributions, SciPy's or ours, or from a batch of ours."""
+        return cls(finite.of_distributions(distributions, weights))
+
+    @classmethod
+    def mixture(cls, priors: Iterable[Prior], weights: ArrayLike | None = None) -> Prior:
+        """Each group comes from one of these priors, which must be exact and of one kind."""
+        given = list(priors) if np.iterable(priors) else [priors]
+        if not all(isinstance(prior, Prior) for prior in given):
+            raise InputError("Pass a list of priors. For distributions, use from_distributions.")
+        return cls(Mixture.of([prior.model for prior in given], weights))
+
+    @property
+    def kind(self) -> Kind:
+        return self.model.kind
+
+    def update(
+        self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
+    ) -> Posterior:
+        """Condition on rows: arrays, or names of columns in `data`. Without groups, on one."""
+        rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
+        rows.warn_if_incomplete()
+        return self.condition(rows)
+
+    def condition(self, rows: Rows) -> Posterior:
+        """`update` for rows that are already counted."""
+        return Posterior(self, replace(rows, tally=self.model.admit(rows.tally)))
+
+    def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
+        """The distribution of a group with no rows yet; see `Posterior.estimate`."""
+        return Posterior(self, Rows(Tally.empty(), None)).estimate(rule, **options)
+
+    def learning_curve(self, *, rng: Seed = 0, **measure: Any) -> LearningCurve:
+        """A typical group's expected error by its number of rows; options as in `rows_needed`."""
+        return planning.learning_curve(self.model, Measure(**measure), as_integer(rng))
+
+    def rows_needed(
+        self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
+    ) -> RowsNeeded:
+        """The rows that a new group needs, on average; see `Posterior.rows_needed`."""
+        target = Measure.with_target(tv, width, **measure)[1]
+        curve = self.learning_curve(rng=rng, **measure)
+        return planning.for_one(curve.rows_needed(target, curve.rows[:1], curve.values[:1]))
+
+    def reweight(
+        self,
+        values: Any,
+        groups: Any,
+        *,
+        data: Any = None,
+        counts: Any = None,
+        tolerance: float = 1e-8,
+    ) -> Reweighted:
+        """The weights of the atoms, or of a mixture's priors, that make these groups likeliest."""
+        rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
+        rows.warn_if_incomplete()
+        best = reweight(self.model, rows.tally, tolerance)
+        return Reweighted(replace(self, model=self.model.with_weights(best.weights)), *best)
+
+    def likelihood_ratio(
+        self, n: int, *, k: float | None = None, rng: Seed = None
+    ) -> ratios.LikelihoodRatio:
+        """Check the conditions of Theorem 5.2 and Corollary 5.2.1 for groups of n rows."""
+        return ratios.likelihood_ratio(self.model, n, k, rng)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, which `sparseprior.load` reads back."""
+        _service("save")(self, path)
+
+    def __repr__(self) -> str:
+        source = f", learned from {self.training_rows:,} rows in {self.training_groups:,} groups"
+        return f"<Prior: {self.model.describe()}{source if self.training_rows else ''}>"

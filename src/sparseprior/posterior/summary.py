@@ -1,0 +1,87 @@
+"""The columns of `Posterior.summary`, for one block of groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.distributions.batch import Batch
+from sparseprior.posterior.intervals import Column, Uncertainty
+
+Named = Iterator[tuple[str, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    quantiles: Array | None  # None: the usual ones, where the column has any
+    above: Array
+    categories: Array
+    level: float | None
+    value_names: tuple[str, ...]
+
+    def columns(self, block: Uncertainty) -> dict[str, Array]:
+        estimate = block.estimate
+        found: dict[str, Array] = {}
+        if block.model.kind == "categorical":
+            found.update(self._of_categories(block))
+            if self.quantiles is not None or len(self.above):
+                found.update(self._of_numbers(block, estimate, None))
+        elif estimate.event_shape:
+            for column in range(*estimate.event_shape):
+                prefix = self.value_names[column] if self.value_names else f"x{column}"
+                named = self._of_numbers(block, estimate.marginal(column), column)
+                found.update((f"{prefix}_{name}", values) for name, values in named)
+        else:
+            found.update(self._of_numbers(block, estimate, None))
+        if self.level is not None:
+            found["radius"] = block.radius(self.level)
+        return found
+
+    def _of_numbers(self, block: Uncertainty, estimate: Batch, column: Column) -> Named:
+        yield "mean", estimate.mean()
+        yield "sd", np.sqrt(estimate.variance())
+        quantiles = np.array([0.5, 0.9]) if self.quantiles is None else self.quantiles
+        levels, limits = _for_each(quantiles, block), _for_each(self.above, block)
+        if len(levels):
+            ends = None if self.level is None else block.icdf_interval(levels, self.level, column)
+            yield from _with_ends([f"q{_short(p)}" for p in quantiles], estimate.icdf(levels), ends)
+        if len(limits):
+            ends = (
+                None
+                if self.level is None
+                else 1 - block.cdf_interval(limits, self.level, column)[::-1]
+            )
+            yield from _with_ends(
+                [f"above_{_short(x)}" for x in self.above], estimate.ccdf(limits), ends
+            )
+
+    def _of_categories(self, block: Uncertainty) -> Named:
+        mode = block.estimate.mode()
+        yield "mode", mode
+        asked = [
+            (["p_mode"], mode[None]),
+            ([f"p_{x}" for x in self.categories], _for_each(self.categories, block)),
+        ]
+        for names, labels in asked[: 1 + bool(len(self.categories))]:
+            ends = None if self.level is None else block.pmf_interval(labels, self.level)
+            yield from _with_ends(names, block.estimate.pmf(labels), ends)
+        yield "p_unseen", block.estimate.unseen_mass()
+
+
+def _for_each(points: Array, block: Uncertainty) -> Array:
+    return np.broadcast_to(points[:, None], (len(points), len(block.tally)))
+
+
+def _with_ends(names: list[str], values: Array, ends: Array | None) -> Named:
+    for index, name in enumerate(names):
+        yield name, values[index]
+        if ends is not None:
+            yield f"{name}_low", ends[0, index]
+            yield f"{name}_high", ends[1, index]
+
+
+def _short(number: float) -> str:
+    return np.format_float_positional(number, trim="-")

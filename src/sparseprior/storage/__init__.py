@@ -1,0 +1,1 @@
+"""The saved file of a prior or a posterior."""
