@@ -66,18 +66,19 @@ def sample():
 @case("rate-atoms", "its weighing and mixing of atoms alone", "the same product", whole=False)
 def rate(whole=True):
     rows, families = table(10_000, 20), learned().model.families
-    atoms = [*families.shared, *([families.travelling.atoms] if families.travelling else [])]
+    moving = families.location_scale
+    atoms = [*families.shared, *([moving.atoms] if moving else [])]
     flops = 2 * sized(10_000) * sum(one.masses.size for one in atoms)
     side = round((flops / 2) ** (1 / 3))
     first, second = np.random.default_rng(0).random((2, side, side), np.float32)
     product = np.empty_like(first)
-    tally = cache(lambda: learned().update(**rows).counted.tally)
+    tally = cache(lambda: learned().update(**rows)._counted.tally)
 
     def weigh_and_mix():
         from sparseprior.core.threads import blocks, in_parallel
 
         parts = blocks(len(tally()), learned().model.block_size)
-        in_parallel(lambda part: families.condition(tally().take(part)).shared, parts)
+        in_parallel(lambda part: families.condition(tally().take(part)).families, parts)
 
     return Race(
         (lambda: learned().update(**rows).estimate().mean()) if whole else weigh_and_mix,

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sparseprior.api.distances import masses as masses
     from sparseprior.api.distances import pairwise as pairwise
     from sparseprior.api.geometry import sparse_dimension as sparse_dimension
+    from sparseprior.api.learn import fit as fit
     from sparseprior.api.learn import learn as learn
     from sparseprior.api.risk import bayes_risk as bayes_risk
     from sparseprior.api.risk import contraction as contraction
@@ -45,6 +46,7 @@ _HOMES = {
     "distance": "api.distances",
     "empirical": "api.distances",
     "example_table": "data.example",
+    "fit": "api.learn",
     "learn": "api.learn",
     "load": "storage.saved",
     "masses": "api.distances",

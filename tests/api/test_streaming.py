@@ -55,8 +55,8 @@ def test_two_passes_give_exactly_learn_and_update_in_any_order(small_buffers):
     streamed = streaming.condition_on(prior, batches(values[order], groups[order], 350))
 
     expected = sp.learn(values, groups, rng=3).update(values, groups)
-    assert len(expected.counted.tally.values) < len(values), "large groups should be compacted"
-    assert_same(streamed.counted, expected.counted)
+    assert len(expected._counted.tally.values) < len(values), "large groups should be compacted"
+    assert_same(streamed._counted, expected._counted)
     assert np.array_equal(streamed.estimate().mean(), expected.estimate().mean())
 
 

@@ -29,7 +29,7 @@ def by_quadrature(p, q, metric, breaks=(-30, -3, 0, 1, 3, 60)):
 
 def histogram(edges, masses, step=0.0):
     batch = Histogram.on_cells(np.array(edges, float), np.array([masses], float), step)
-    return sp.Distribution.of(batch, single=True)
+    return sp.Distribution._of(batch, single=True)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -189,7 +189,7 @@ def test_point_masses_of_a_histogram_count():
 
 
 def test_kl_follows_the_density_past_an_open_end():
-    wide, closed = histogram([0, 2], [1]).batch, histogram([0, 1], [1]).batch
+    wide, closed = histogram([0, 2], [1])._batch, histogram([0, 1], [1])._batch
     opened = replace(closed, open_ends=np.array([[True, True]]))
     x = np.linspace(0, 2, 100_000)[:, None]
     assert paired(wide, closed, "kl").value == np.inf

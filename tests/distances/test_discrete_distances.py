@@ -98,8 +98,8 @@ def test_vectors_match_an_assignment_and_the_kernel_sums():
 
 
 def test_labels_are_matched_by_name_and_unseen_mass_is_one_more_cell():
-    p = sp.Distribution.of(Masses(np.array(["a", "b"]), np.array([[0.5, 0.3]])), single=True)
-    q = sp.Distribution.of(Masses(np.array(["b", "c"]), np.array([[0.5, 0.4]])), single=True)
+    p = sp.Distribution._of(Masses(np.array(["a", "b"]), np.array([[0.5, 0.3]])), single=True)
+    q = sp.Distribution._of(Masses(np.array(["b", "c"]), np.array([[0.5, 0.4]])), single=True)
     assert sp.distance(p, q) == pytest.approx((0.5 + 0.2 + 0.4 + 0.1) / 2)
     assert sp.distance(p, q, "ipm", functions=[lambda x: x == "a"]) == pytest.approx(5 / 8)
     with pytest.raises(sp.InputError, match="needs numbers"):
@@ -121,7 +121,7 @@ def test_discrete_scipy_laws_are_finite_sums():
 @pytest.mark.parametrize("metric", ["tv", "hellinger", "kl", "w1"])
 def test_a_mixture_of_discrete_laws_is_discrete(metric):
     parts, counts = [stats.poisson(2), stats.poisson(6)], np.arange(60)
-    mixture = sp.Distribution.of(blend(FromScipy.of(parts), np.array([[0.3, 0.7]])), single=True)
+    mixture = sp.Distribution._of(blend(FromScipy.of(parts), np.array([[0.3, 0.7]])), single=True)
     p, q = parts[0].pmf(counts), mixture.pmf(counts)
     assert sp.distance(parts[0], mixture, metric) == pytest.approx(by_definition(p, q, metric))
     assert sp.distance(mixture, parts[0], metric) == pytest.approx(by_definition(q, p, metric))

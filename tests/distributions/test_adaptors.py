@@ -24,7 +24,7 @@ def assert_same_law(ours, theirs, density="pdf"):
 
 
 def single(batch):
-    return sp.Distribution.of(batch, single=True)
+    return sp.Distribution._of(batch, single=True)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ def random_cells(rng):
 
 
 def single(edges, masses, step=0.0):
-    return Distribution.of(
+    return Distribution._of(
         Histogram.on_cells(np.array(edges), np.array([masses]), step), single=True
     )
 
@@ -37,7 +37,7 @@ def test_agrees_with_scipy(seed):
 @settings(derandomize=True, deadline=None, max_examples=30)
 def test_a_blend_has_the_blended_cdf(seed, share):
     rng = np.random.default_rng(seed)
-    first, second = (single(*random_cells(rng)).batch for _ in range(2))
+    first, second = (single(*random_cells(rng))._batch for _ in range(2))
     x = rng.normal(size=(100, 1))
     expected = (1 - share) * first.cdf(x) + share * second.cdf(x)
     np.testing.assert_allclose(first.mixed(second, np.array([share])).cdf(x), expected, atol=1e-12)
@@ -59,7 +59,7 @@ def test_a_repeated_knot_is_a_point_mass():
 
 
 def test_a_batch_broadcasts_as_in_scipy():
-    batch = Distribution.of(
+    batch = Distribution._of(
         Histogram.on_cells(np.array([[0.0, 1], [0, 2], [0, 4]]), np.ones((3, 1)))
     )
     theirs = stats.uniform(0, [1, 2, 4])

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from sparseprior import Distribution, InputError
+from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.vectors.gaussians import Gaussians
 from sparseprior.distributions.vectors.joint import Vectors
 from sparseprior.distributions.vectors.mixtures import Mixtures
-from sparseprior.distributions.vectors.recording import Recording
-from sparseprior.distributions.vectors.warp import Warp
+from sparseprior.distributions.warp import Warp
 
 STRAIGHT = np.array([0.0, 1.0]), np.array([0.0, 1.0])
 BENT = np.array([-1.0, 0.0, 1.0, 4.0]), np.array([-2.0, 0.0, 0.8, 2.0])
@@ -34,7 +34,7 @@ def mixtures(columns, rank, seed=0):
 
 def laws(scores, warps, rules, names=()):
     recording = Recording(*np.array(rules).T[:, None])
-    return Distribution.of(Vectors(scores, Warp.of(warps), recording, np.zeros(2, int), names))
+    return Distribution._of(Vectors(scores, Warp.of(warps), recording, np.zeros(2, int), names))
 
 
 def scipy_parts(scores, member):

@@ -60,7 +60,7 @@ def test_known_dimensions(draw, k, tolerance, rng):
 def test_the_gaussian_family_in_a_thousand_columns(rng):
     means = rng.normal(size=(ATOMS, 3))
     means *= rng.random((ATOMS, 1)) ** (1 / 3) / np.linalg.norm(means, axis=1, keepdims=True)
-    family = sp.Distribution.of(Normal(means, 1.0, 1000))
+    family = sp.Distribution._of(Normal(means, 1.0, 1000))
     assert sp.sparse_dimension(family).k == pytest.approx(3, rel=0.06)
 
 
@@ -132,7 +132,7 @@ class ShiftedAndStretched(Model):
         edges = np.linspace(0, 30, 101)[:, None]
         cdfs = stats.gamma.cdf(edges, rng.uniform(2, 4, size), scale=rng.uniform(1, 2, size))
         masses = np.diff(cdfs, axis=0) / cdfs[-1]
-        return sp.masses(masses.T).batch, np.full(size, 1 / size)
+        return sp.masses(masses.T)._batch, np.full(size, 1 / size)
 
 
 @pytest.mark.parametrize("metric", [None, "hellinger", "w1"])
@@ -145,7 +145,7 @@ def test_shared_draws_keep_the_geometry_of_vector_densities(rng):
     family = Normal(rng.random((400, 2)), 1.0, 3)
     masses = simulated.on_shared_draws(family, rng)
     np.testing.assert_allclose(cross(masses).value, cross(family).value, rtol=0.06)
-    assert sp.sparse_dimension(sp.Distribution.of(masses)).k == pytest.approx(2, rel=0.1)
+    assert sp.sparse_dimension(sp.Distribution._of(masses)).k == pytest.approx(2, rel=0.1)
 
 
 @pytest.mark.parametrize(

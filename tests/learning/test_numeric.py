@@ -162,7 +162,7 @@ def test_a_million_rows_take_bounded_room_and_give_their_own_distribution():
     truth = stats.gamma(2)
     one = prior_for("continuous").update(truth.rvs(1_000_000, random_state=0))
     assert one.rows == 1_000_000
-    assert len(one.counted.tally.values) <= 400
+    assert len(one._counted.tally.values) <= 400
     assert np.abs(one.estimate().cdf(truth.ppf(LEVELS)) - LEVELS).max() < 0.003
     assert one.estimate().mean() == pytest.approx(2, abs=0.01)
 

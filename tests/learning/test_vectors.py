@@ -196,7 +196,7 @@ def test_draws_average_to_the_estimate_and_cover_the_truth(plain, rows):
     groups, size = (30 if rows > 100 else 200), 200
     means = rng.normal(size=(groups, 3))
     shown = around(means, max(rows, 1), rng)
-    tally = plain.update(*flat(shown)).counted.tally
+    tally = plain.update(*flat(shown))._counted.tally
     tally = tally if rows else tally.empty(groups)
     draws, estimate = plain.model.draw(tally, size, rng), plain.model.mean(tally)
     covered = []

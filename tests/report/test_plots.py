@@ -79,9 +79,9 @@ def test_the_band_of_learned_categories_is_their_interval(posteriors):
 
 def test_each_group_may_have_bins_of_its_own(posteriors):
     posterior = posteriors["vectors"]
-    laws, middle = posterior.estimate().batch, posterior.estimate().marginal(1).median()
+    laws, middle = posterior.estimate()._batch, posterior.estimate().marginal(1).median()
     bins = Bins.over(middle - 0.5, middle + 0.5, 3, laws, 1)
-    low, high = bands(posterior.prior.model, posterior.counted.tally, [bins], 0.9, 100)[0]
+    low, high = bands(posterior.prior.model, posterior._counted.tally, [bins], 0.9, 100)[0]
     assert ((low < bins.masses(laws)) & (bins.masses(laws) < high)).all()
 
 

@@ -110,8 +110,8 @@ def test_only_listed_classes_are_saved(path, exact):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"version": 1', b'"version": 2', "version 2.*Upgrade"),
-        (b'"class": "Tally"', b'"class": "Popen"', "'Popen'.*does not know"),
+        (b'"version": 2', b'"version": 3', "version 3.*Upgrade"),
+        (b'"part": "tally"', b'"part": "Popen"', "'Popen'.*does not know"),
         (b'"left_out": 0', b'"left_out": "0"', "damaged.*left_out"),
         (b'"a", "b", "c"', b'"a", "b"', "damaged.*labels"),
     ],
@@ -135,7 +135,7 @@ def test_an_edited_manifest_is_refused(path, content, old, new, cause):
 )
 def test_inconsistent_or_pickled_arrays_are_refused(path, content, field, array):
     members = members_of(content)
-    rows = json.loads(members[MANIFEST])["content"]["fields"]["counted"]["fields"]
+    rows = json.loads(members[MANIFEST])["content"]["fields"]["rows"]["fields"]
     write_members(path, members | {rows["tally"]["fields"][field]["array"]: npy(array)})
     with pytest.raises(sp.InputError, match="damaged"):
         sp.load(path)
@@ -169,10 +169,10 @@ def test_damaged_bytes_never_give_another_answer(path, content, data):
 
 
 NODES = st.recursive(
-    st.none() | st.integers() | st.floats() | st.sampled_from(["0.npy", "3.npy", "Prior", "x"]),
+    st.none() | st.integers() | st.floats() | st.sampled_from(["0.npy", "3.npy", "prior", "x"]),
     lambda inner: (
         st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(["array", "labels", "date", "class", "fields"]), inner)
+        | st.dictionaries(st.sampled_from(["array", "labels", "date", "part", "fields"]), inner)
     ),
     max_leaves=3,
 )

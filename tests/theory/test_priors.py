@@ -27,7 +27,7 @@ def slope(x, y):
 
 
 def tally_of(prior, rows):
-    return prior.update(rows).counted.tally
+    return prior.update(rows)._counted.tally
 
 
 @pytest.mark.parametrize("rule", ["mean", "ball"])
@@ -134,7 +134,7 @@ def test_draws_average_to_the_posterior_mean(name):
     prior, rng = EVERY[name], np.random.default_rng(0)
     rows = prior.estimate().sample(12, rng=rng)
     posterior = prior.update(rows, [0] * 3 + [1] * 9)
-    draws = prior.model.draw(posterior.counted.tally, 2000, rng).mean()
+    draws = prior.model.draw(posterior._counted.tally, 2000, rng).mean()
     average = draws.reshape(2, 2000, -1).mean(axis=1)
     assert average == pytest.approx(posterior.estimate().mean().reshape(2, -1), abs=0.03)
 

@@ -6,7 +6,7 @@ from sparseprior.core.types import Kind, Seed
 from sparseprior.data.rows import gather
 from sparseprior.learning.backtest.result import Backtest
 from sparseprior.learning.backtest.run import run_backtest
-from sparseprior.learning.fit import Support
+from sparseprior.learning.scale import Step, Support
 
 
 def backtest(
@@ -17,7 +17,7 @@ def backtest(
     counts: Any = None,
     kind: Kind | None = None,
     support: Support | None = None,
-    step: float | None = None,
+    step: Step | None = None,
     rows: int = 10,
     rng: Seed = None,
 ) -> Backtest:

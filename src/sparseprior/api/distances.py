@@ -82,14 +82,14 @@ def masses(values: ArrayLike) -> Distribution:
     if misses.max() > 1e-5:
         worst = totals.flat[misses.argmax()]
         raise InputError(f"Masses must add up to 1, not {worst:.6g}; divide them by their sum.")
-    return Distribution.of(Masses(np.arange(rows.shape[1]), rows / totals), single=table.ndim == 1)
+    return Distribution._of(Masses(np.arange(rows.shape[1]), rows / totals), single=table.ndim == 1)
 
 
 def empirical(values: ArrayLike, weights: ArrayLike | None = None) -> Distribution:
     """The distribution of one sample: numbers (n,) or vectors (n, columns)."""
     rows = finite_array(values, "The values of a sample", dimensions=(1, 2))
     held = None if weights is None else shares(weights, len(rows))
-    return Distribution.of(Empirical.of(rows, held), single=True)
+    return Distribution._of(Empirical.of(rows, held), single=True)
 
 
 def distance(p: Any, q: Any, metric: str = "tv", **options: Any) -> Any:
@@ -111,7 +111,7 @@ def pairwise(items: Any, metric: str = "tv", *, others: Any = None, **options: A
 def as_batch(given: Any) -> Batch:
     """One of our distributions or batches, one of SciPy's, or a list of these."""
     if isinstance(given, Distribution):
-        return given.batch
+        return given._batch
     if is_scipy(given):
         return FromScipy.of([given])
     items = list(given) if isinstance(given, Iterable) else [given]

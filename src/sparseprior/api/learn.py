@@ -1,11 +1,14 @@
-"""`learn`: the front door."""
+"""`learn` and `fit`: the front door."""
 
+import warnings
 from typing import Any
 
 from sparseprior.api import partitions
 from sparseprior.core.types import Kind, Seed
-from sparseprior.data.rows import gather
-from sparseprior.learning.fit import Support, fit_prior
+from sparseprior.data.rows import MissingRowsWarning, gather
+from sparseprior.learning.fit import fit_prior
+from sparseprior.learning.scale import Step, Support
+from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 
 
@@ -16,7 +19,7 @@ def learn(
     data: Any = None,
     counts: Any = None,
     support: Support | None = None,
-    step: float | None = None,
+    step: Step | None = None,
     kind: Kind | None = None,
     rng: Seed = None,
 ) -> Prior:
@@ -33,9 +36,10 @@ def learn(
         How often each row occurs.
     support
         (low, high), either of which may be None. A value outside it is an error. By default, data
-        that is never negative gets no negative mass.
+        that is never negative gets no negative mass. Several columns may have one pair each.
     step
         What the values are rounded to, or 0 for not at all. By default it is found from the data.
+        Several columns may have one each.
     kind
         "continuous", "count" or "categorical". By default, text and booleans are categories.
     rng
@@ -48,3 +52,26 @@ def learn(
     prior = fit_prior(rows, kind=kind, support=support, step=step, rng=rng)
     rows.warn_if_incomplete()
     return prior
+
+
+def fit(
+    values: Any,
+    groups: Any,
+    *,
+    data: Any = None,
+    counts: Any = None,
+    support: Support | None = None,
+    step: Step | None = None,
+    kind: Kind | None = None,
+    rng: Seed = None,
+) -> Posterior:
+    """`learn` a prior from these rows and update it with them; it is the result's `.prior`."""
+    if partitions.is_partitioned(data):
+        rows = {"data": data, "counts": counts}
+        prior = learn(values, groups, **rows, support=support, step=step, kind=kind, rng=rng)
+        with warnings.catch_warnings(action="ignore", category=MissingRowsWarning):  # said already
+            return partitions.update(prior, values, groups, **rows)
+    table = gather(values, groups, data=data, counts=counts, kind=kind)
+    prior = fit_prior(table, kind=kind, support=support, step=step, rng=rng)
+    table.warn_if_incomplete()
+    return prior._condition(table)

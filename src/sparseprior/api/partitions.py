@@ -12,7 +12,7 @@ from sparseprior.core.types import Kind, Seed
 from sparseprior.data.excerpt import Excerpt, combined
 from sparseprior.data.pooling import pooled
 from sparseprior.data.rows import Rows, gather
-from sparseprior.learning.fit import Support
+from sparseprior.learning.scale import Step, Support
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 
@@ -31,7 +31,7 @@ def learn(
     *,
     kind: Kind | None,
     support: Support | None,
-    step: float | None,
+    step: Step | None,
     rng: Seed,
 ) -> Prior:
     seed = rng if isinstance(rng, int) else as_integer(rng)
@@ -66,7 +66,7 @@ def narrowed(data: Any, columns: Columns) -> Any:
 
 
 def admitted(partition: Any, prior: Prior, columns: Columns) -> Rows:
-    return prior.condition(gather(data=partition, kind=prior.kind, **columns)).counted
+    return prior._condition(gather(data=partition, kind=prior.kind, **columns))._counted
 
 
 def _excerpt(partition: Any, columns: Columns, kind: Kind | None) -> Excerpt:

@@ -10,7 +10,8 @@ from sparseprior.core.types import Kind
 from sparseprior.data.excerpt import Excerpt, combined
 from sparseprior.data.pooling import fold, pooled
 from sparseprior.data.rows import Rows
-from sparseprior.learning.fit import Support, fit_prior
+from sparseprior.learning.fit import fit_prior
+from sparseprior.learning.scale import Step, Support
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 
@@ -32,7 +33,7 @@ def prior_from(
     *,
     kind: Kind | None,
     support: Support | None,
-    step: float | None,
+    step: Step | None,
     seed: int,
 ) -> Prior:
     """From a whole excerpt, exactly what `learn` gives for its table with `rng=seed`."""
@@ -45,6 +46,6 @@ def prior_from(
 
 def condition_on(prior: Prior, batches: Iterable[Rows]) -> Posterior:
     """The second pass."""
-    admitted = (prior.condition(rows).counted for rows in batches)
+    admitted = (prior._condition(rows)._counted for rows in batches)
     add = partial(pooled, admit=prior.model.admit)
     return Posterior(prior, fold(admitted, add, lambda rows: rows))

@@ -79,7 +79,7 @@ class Inputs:
     def posterior(self) -> Posterior:
         """The prior conditioned on the saved rows, if any, and on the table's."""
         if self._saved is None and self._excerpt.whole:
-            return self.prior.condition(self._excerpt.rows)
+            return self.prior._condition(self._excerpt.rows)
         earlier = self._saved if isinstance(self._saved, Posterior) else None
         if self.table_path is None:
             if earlier is None:
@@ -87,8 +87,8 @@ class Inputs:
             return earlier
         added = streaming.condition_on(self.prior, self.table.batches())
         if self._saved is not None:
-            self._describe(added.counted, added.rows.sum())
-        return added if earlier is None else earlier.condition(added.counted)
+            self._describe(added._counted, added.rows.sum())
+        return added if earlier is None else earlier._condition(added._counted)
 
     @property
     def rows(self) -> Rows:
@@ -117,7 +117,7 @@ class Inputs:
     def _saved(self) -> Prior | Posterior | None:
         content = None if self.saved_path is None else saved.load(self.saved_path)
         if isinstance(content, Posterior):  # its tables would come in the library that made it
-            return replace(content, counted=replace(content.counted, backend="polars"))
+            return replace(content, _counted=replace(content._counted, backend="polars"))
         return content
 
     @cached_property
@@ -137,7 +137,7 @@ class Inputs:
         """Columns that are not named are those that the saved prior was learned from."""
         groups, values = self.groups, self.values
         if self._saved is not None and not self.wide:
-            named = self._saved.counted if isinstance(self._saved, Posterior) else self._saved
+            named = self._saved._counted if isinstance(self._saved, Posterior) else self._saved
             groups = groups or named.group_names or self.prior.group_names
             learned = self.prior.value_names or named.value_names
             values = learned if not values or set(values) == set(learned) else values

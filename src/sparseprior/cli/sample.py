@@ -47,7 +47,7 @@ def _frame(columns: dict[str, Array]) -> pl.DataFrame:
 
 def _long(posterior: Posterior, draws: Array) -> pl.DataFrame:
     """One row a draw, group after group, from draws of shape (rows, groups, columns)."""
-    rows, counted = len(draws), posterior.counted
+    rows, counted = len(draws), posterior._counted
     values = draws.swapaxes(0, 1).reshape(rows * len(posterior), -1).T
     table = _frame(
         dict(zip(_names(counted.value_names, "value", len(values)), values, strict=True))

@@ -9,6 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "forceinline": True,
     "no_cfunc_wrapper": True,  # a part of the compiling that no caller needs
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},

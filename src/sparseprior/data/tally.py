@@ -26,7 +26,7 @@ class Tally:
     offsets: Array  # (groups + 1,) int64
     values: Array  # (entries,) or, for vectors, (entries, columns); float64
     counts: Array  # (entries,) float64, whole and positive
-    depth: Array  # (groups,) int8: how finely the values are kept (see models.column.lattice)
+    depth: Array  # (groups,) int8: how finely the values are kept (see models.column.slots)
     levels: Array | None = None  # for categories, the labels whose positions `values` holds
 
     @classmethod
@@ -106,7 +106,7 @@ class Tally:
         """The share of each group's rows that are at most each of its (cuts, groups) points."""
         group = self.group
         below = [self.sums(self.counts * (self.values <= cut[group])) for cut in cuts]
-        shares: Array = np.array(below) / np.maximum(self.rows, 1)
+        shares: Array = np.reshape(below, cuts.shape) / np.maximum(self.rows, 1)
         return shares
 
     def padded(self, length: int) -> tuple[Array, Array]:
@@ -161,7 +161,9 @@ class Tally:
         """
         rows = self.rows.astype(np.int64)
         wanted = np.minimum(sizes, rows)
-        partly = np.where(wanted < rows, rows, 0)
+        # Groups of few distinct values are dealt by their counts, whatever their size.
+        tied = (wanted > _SHORT) & (rows > 4 * np.diff(self.offsets)) & (rows < 10**9)
+        partly = np.where((wanted < rows) & ~tied, rows, 0)
         first = _offsets(rows)[:-1]
         crowded = partly > np.maximum(8 * wanted, 256)
         picked = [
@@ -174,6 +176,11 @@ class Tally:
         picked.append((first[owner] + shuffled)[rank < wanted[owner]])
         entry = np.cumsum(self.counts).searchsorted(np.sort(np.concatenate(picked)), side="right")
         drawn = np.bincount(entry, minlength=len(self.counts))
+        for group in np.flatnonzero(tied & (wanted < rows)):
+            own = slice(*self.offsets[group : group + 2])
+            drawn[own] = rng.multivariate_hypergeometric(
+                self.counts[own].astype(np.int64), wanted[group]
+            )
         drawn = np.where((wanted == rows)[self.group], self.counts, drawn)
         return self.with_counts(drawn), self.with_counts(self.counts - drawn)
 

@@ -37,7 +37,7 @@ class Distribution(Plottable):
         self._used: set[int] = set()
 
     @classmethod
-    def of(cls, batch: Batch, *, single: bool = False) -> Distribution:
+    def _of(cls, batch: Batch, *, single: bool = False) -> Distribution:
         return cls(partial(_members, batch), [slice(0, len(batch))], single=single)
 
     @property
@@ -50,7 +50,7 @@ class Distribution(Plottable):
         return self._block(self._blocks[0]).event_shape
 
     @property
-    def batch(self) -> Batch:
+    def _batch(self) -> Batch:
         """All members at once, for code that works on batches."""
         whole = slice(0, self._size)
         return self._block(whole) if len(self._blocks) == 1 else self._make(whole)
@@ -104,11 +104,11 @@ class Distribution(Plottable):
     @property
     def categories(self) -> Array:
         """The labels that have a mass of their own."""
-        return labels.union(self.map(lambda batch, _: batch.categories()))
+        return labels.union(self._map(lambda batch, _: batch.categories()))
 
     def mode(self) -> Any:
         """The likeliest category."""
-        return labels.chain(*self.map(lambda batch, _: batch.mode()))[0 if self._single else ...]
+        return labels.chain(*self._map(lambda batch, _: batch.mode()))[0 if self._single else ...]
 
     @property
     def unseen_mass(self) -> Any:
@@ -123,7 +123,7 @@ class Distribution(Plottable):
         streams = np.random.default_rng(rng).spawn(len(self._blocks))
         stream = {block.start: own for block, own in zip(self._blocks, streams, strict=True)}
         size = math.prod(lengths)
-        draws = _joined(self.map(lambda batch, block: batch.sample(size, stream[block.start])), 1)
+        draws = _joined(self._map(lambda batch, block: batch.sample(size, stream[block.start])), 1)
         return draws.reshape(*lengths, *self.batch_shape, *draws.shape[2:])[()]
 
     def to_scipy(self) -> Any:
@@ -132,9 +132,9 @@ class Distribution(Plottable):
 
         if not self._single:
             raise InputError("Only one distribution converts to SciPy; pick a member first.")
-        return frozen(self.batch)
+        return frozen(self._batch)
 
-    def map(self, work: Callable[[Batch, slice], Result]) -> list[Result]:
+    def _map(self, work: Callable[[Batch, slice], Result]) -> list[Result]:
         """`work(members, positions)` for each block, on every core."""
         return in_parallel(lambda block: work(self._block(block), block), self._blocks)
 
@@ -149,7 +149,7 @@ class Distribution(Plottable):
     def __getitem__(self, position: int) -> Distribution:
         """One member of a batch, by position."""
         start = range(len(self))[position]
-        return Distribution.of(self._make(slice(start, start + 1)), single=True)
+        return Distribution._of(self._make(slice(start, start + 1)), single=True)
 
     def __repr__(self) -> str:
         noun = self._block(self._blocks[0]).noun
@@ -166,7 +166,7 @@ class Distribution(Plottable):
         return batch
 
     def _each(self, work: Callable[[Batch], Array]) -> Any:
-        result = _joined(self.map(lambda batch, _: work(batch)), 0)
+        result = _joined(self._map(lambda batch, _: work(batch)), 0)
         return result[0] if self._single else result
 
     def _at(self, x: ArrayLike, work: Callable[[Batch, Array], Array]) -> Any:
@@ -178,7 +178,7 @@ class Distribution(Plottable):
         def fill(batch: Batch, block: slice) -> None:
             answers[block] = work(batch, points[:, block]).T
 
-        self.map(fill)
+        self._map(fill)
         return answers.T.reshape(shape)
 
     def _type_of(self, points: Array, work: Callable[[Batch, Array], Array]) -> np.dtype[Any]:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK
+
+MOST_DRAWN_SINGLY = 1_024
 
 _CDF, _PDF, _PMF = range(3)
 _TINY = 1e-300
@@ -23,7 +27,8 @@ class Histogram(Batch):
 
     With a step, the recorded value is the nearest origin + k * step, and the knots lie halfway
     between such values. Without one, a repeated knot is a point mass, and `pdf` there is that mass.
-    Past an open end the density stays positive, but adds up to less than float64 can show.
+    Where there is no mass, and past an open end, the density stays positive, but adds up to
+    less than float64 can show.
     """
 
     offsets: Array  # (members + 1,) int64
@@ -67,6 +72,27 @@ class Histogram(Batch):
         knots, cumulative = self.knots[kept], self.cumulative[kept]
         return Histogram(offsets, knots, cumulative, self.steps[index], self.origin, ends)
 
+    def repeated(self, times: int) -> Histogram:
+        """Each member so many times in turn."""
+        offsets = np.append(0, np.diff(self.offsets).repeat(times).cumsum())
+        knots, cumulative = np.empty((2, offsets[-1]))
+        for start, stop in pairwise(self.offsets):
+            knots[start * times : stop * times].reshape(times, -1)[:] = self.knots[start:stop]
+            cumulative[start * times : stop * times].reshape(times, -1)[:] = self.cumulative[
+                start:stop
+            ]
+        ends = None if self.open_ends is None else self.open_ends.repeat(times, axis=0)
+        return Histogram(offsets, knots, cumulative, self.steps.repeat(times), self.origin, ends)
+
+    def rescaled(self, factors: Array, copies: int = 1, least_mass: float = 0.0) -> Histogram:
+        """Each piece's mass, plus the least, times the factor at its first knot.
+
+        Runs of so many `copies` share their factors, as after `repeated`.
+        """
+        cumulative = np.empty(len(self.cumulative))
+        _rescale(self.offsets, self.cumulative, factors, copies, least_mass, cumulative)
+        return replace(self, cumulative=cumulative)
+
     def mixed(self, other: Histogram, shares: Array) -> Histogram:
         """Each member blended with that of `other`, on the knots of both.
 
@@ -104,6 +130,25 @@ class Histogram(Batch):
     def variance(self) -> Array:
         return self._moments()[1]
 
+    def tally(self, size: int, rng: np.random.Generator) -> Tally:
+        """Many rows are dealt to the pieces at once; only wide pieces draw theirs singly."""
+        if size <= MOST_DRAWN_SINGLY:
+            return super().tally(size, rng)
+        parts = []
+        for member, (start, stop) in enumerate(pairwise(self.offsets)):
+            cumulative = self.cumulative[start:stop]
+            masses = np.diff(cumulative).clip(min=0)
+            counts = rng.multinomial(size, masses / masses.sum())
+            wide = np.diff(self.knots[start:stop]) > 1.5 * self.steps[member]
+            piece = np.arange(len(masses)).repeat(np.where(wide, counts, counts > 0))
+            levels = cumulative[piece] + masses[piece] * np.where(
+                wide[piece], rng.random(len(piece)), 0.5
+            )
+            values = self.take(np.array([member])).icdf(levels[:, None])[:, 0]
+            parts.append((np.full(len(piece), member), values, np.where(wide, 1, counts)[piece]))
+        group, values, counts = map(np.concatenate, zip(*parts, strict=True))
+        return Tally.of(group, values, counts, len(self))
+
     @property
     def ragged(self) -> tuple[Array, Array, Array]:
         return self.offsets, self.knots, self.cumulative
@@ -138,6 +183,20 @@ def _accumulate(masses: Array, out: Array) -> None:
 
 
 @kernel
+def _rescale(
+    offsets: Array, cumulative: Array, factors: Array, copies: int, least: float, out: Array
+) -> None:
+    for member in range(len(offsets) - 1):
+        own = factors[offsets[member - member % copies] // copies :]
+        cdf, new = cumulative[offsets[member] :], out[offsets[member] : offsets[member + 1]]
+        total = new[0] = 0.0
+        for piece in range(len(new) - 1):
+            new[piece + 1] = total = total + (cdf[piece + 1] - cdf[piece] + least) * own[piece]
+        for knot in range(len(new)):
+            new[knot] /= total
+
+
+@kernel
 def _evaluate(
     offsets: Array,
     all_knots: Array,
@@ -154,6 +213,7 @@ def _evaluate(
         cumulative = all_cumulative[offsets[member] : offsets[member + 1]]
         points, answers = x[member if len(x) > 1 else 0], out[member]
         step, last, piece = steps[member], len(knots) - 1, 0
+        least = max(_UNSEEN_TAIL / (knots[last] - knots[0] + _TINY), _TINY)
         left = right = base = slope = 0.0  # the piece that the last point was in
         for i in range(len(points)):
             at, recordable = points[i], False
@@ -166,7 +226,7 @@ def _evaluate(
                 at = origin + step * (edge if what == _CDF else nearest)
             if left < at < right and what != _PMF:
                 answers[i] = (
-                    min(base + slope * (at - left), 1.0) if what == _CDF else max(slope, _TINY)
+                    min(base + slope * (at - left), 1.0) if what == _CDF else max(slope, least)
                 )
                 continue
             if not knots[0] <= at <= knots[last]:
@@ -203,7 +263,7 @@ def _evaluate(
                 while first > 0 and knots[first - 1] == at:
                     first -= 1
                 point_mass = cumulative[piece + (1 if gap == 0 else 0)] - cumulative[first]
-            density = max(slope, _TINY)
+            density = max(slope, least)
             if what == _PDF:
                 answers[i] = point_mass if point_mass > 0 else density
             else:

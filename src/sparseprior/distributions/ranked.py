@@ -11,7 +11,7 @@ from sparseprior.core.types import Array
 from sparseprior.data import labels
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.histogram import Histogram
+from sparseprior.distributions.histogram import MOST_DRAWN_SINGLY, Histogram
 from sparseprior.distributions.masses import Masses
 
 
@@ -98,8 +98,13 @@ class Ranked(Batch):
         )
 
     def tally(self, size: int, rng: np.random.Generator) -> Tally:
-        levels, codes = labels.encode(self.sample(size, rng).ravel())
-        return Tally.of(np.tile(np.arange(len(self)), size), codes, None, len(self), levels)
+        if size <= MOST_DRAWN_SINGLY:
+            levels, codes = labels.encode(self.sample(size, rng).ravel())
+            return Tally.of(np.tile(np.arange(len(self)), size), codes, None, len(self), levels)
+        ranks = self.histogram.tally(size, rng)
+        ranks = ranks.with_counts(ranks.counts * (ranks.values < self._named))
+        levels, codes = labels.encode(self._labels_of(ranks.values))
+        return Tally.of(ranks.group, codes, ranks.counts, len(self), levels)
 
     @property
     def _named(self) -> int:

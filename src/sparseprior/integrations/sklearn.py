@@ -44,7 +44,7 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         values, groups = self._split(X, reset=True)
         options: dict[str, Any] = {"kind": self.kind, "support": self.support, "step": self.step}
         self.prior_ = learn(values, groups, rng=self.random_state, **options)
-        self.posterior_ = self.prior_.condition(gather(values, groups, kind=self.prior_.kind))
+        self.posterior_ = self.prior_._condition(gather(values, groups, kind=self.prior_.kind))
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
@@ -68,7 +68,7 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         for block in blocks(len(order), _ROWS_AT_ONCE):
             rows = order[block]
             present, member = np.unique(position[rows], return_inverse=True)
-            estimates = self.prior_.model.mean(self.posterior_.counted.tally.take(present))
+            estimates = self.prior_.model.mean(self.posterior_._counted.tally.take(present))
             scores[rows] = estimates.take(member).logpdf(values[None, rows])[0]
         return scores
 

@@ -1,19 +1,23 @@
 """From counted rows to a prior, for any kind of column."""
 
+import math
+
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import borrowed_cores
 from sparseprior.core.types import Kind, Seed
 from sparseprior.data.rows import Rows
+from sparseprior.data.tally import Tally
+from sparseprior.learning.scale import Step, Support, stated_scale
 from sparseprior.models.model import Model
+from sparseprior.models.scale import Scale
 from sparseprior.posterior.prior import Prior
 
-MOST_GROUPS = 4_000
-MOST_ROWS = 400
+MOST_GROUPS = 8_000
+MOST_ENTRIES = 1_600_000  # distinct pairs of a group and a value
+MOST_ROWS = 900_000_000  # of a group
 KINDS = ("continuous", "count", "categorical", "vector")
-
-Support = tuple[float | None, float | None]
 
 
 def fit_prior(
@@ -21,34 +25,29 @@ def fit_prior(
     *,
     kind: Kind | None = None,
     support: Support | None = None,
-    step: float | None = None,
+    step: Step | None = None,
     rng: Seed = None,
 ) -> Prior:
     tally, generator = rows.tally, np.random.default_rng(rng)
     filled = np.flatnonzero(tally.rows)
     _check(rows, len(filled), kind)
-    # A single row says nothing about the shape of a group, so such groups are chosen last.
-    order = np.argsort(generator.random(len(filled)) + (tally.rows[filled] == 1))
-    sample = tally.take(np.sort(filled[order[:MOST_GROUPS]])).split(MOST_ROWS, generator)[0]
+    # A single row says nothing about the shape of a group, so half the places go to larger ones.
+    order = generator.permutation(len(filled))
+    several = tally.rows[filled[order]] > 1
+    order = order[np.argsort(~several | (several.cumsum() > MOST_GROUPS // 2), kind="stable")]
+    sample = _affordable(tally.take(np.sort(filled[order[:MOST_GROUPS]])), generator)
     model: Model
-    if tally.levels is None and tally.values.ndim == 1:
-        from sparseprior.learning.column.numeric import learn_numeric
+    with borrowed_cores():
+        if tally.levels is not None:
+            from sparseprior.learning.column.categories import learn_categories
 
-        with borrowed_cores():
-            model = learn_numeric(
-                sample, tally, kind, _bounds(support), _step(step, kind), generator
-            )
-    elif support is not None or step is not None:
-        raise InputError("support and step apply only to one numeric column.")
-    elif tally.levels is None:
-        from sparseprior.learning.vectors import learn_vectors
-
-        model = learn_vectors(sample, rows.value_names, generator)
-    else:
-        from sparseprior.learning.column.categories import learn_categories
-
-        with borrowed_cores():
+            if support is not None or step is not None:
+                raise InputError("support and step apply to numbers, not to categories.")
             model = learn_categories(sample, generator)
+        else:
+            stated = stated_scale(math.prod(tally.values.shape[1:]), kind, support, step)
+            stated.check(tally.values, rows.value_names)
+            model = _learn_numbers(sample, stated, kind, rows.value_names, generator)
     total = int(tally.counts.sum())
     return Prior(model, rows.value_names, rows.group_names, len(filled), total, rows.left_out)
 
@@ -68,20 +67,28 @@ def _check(rows: Rows, groups: int, kind: Kind | None) -> None:
         )
 
 
-def _bounds(support: Support | None) -> tuple[float, float] | None:
-    if support is None:
-        return None
-    try:
-        low, high = support
-        bounds = -np.inf if low is None else float(low), np.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        raise InputError(f"support must be a pair (low, high), not {support!r}.") from None
-    if not bounds[0] < bounds[1]:
-        raise InputError(f"support must have its low end below its high end, not {support!r}.")
-    return bounds
+def _affordable(tally: Tally, rng: np.random.Generator) -> Tally:
+    """All of each group's rows, unless it has more distinct values than its share of the budget."""
+    most = MOST_ENTRIES // len(tally)
+    sizes = np.where(np.diff(tally.offsets) > most, most, tally.rows).astype(np.int64)
+    if (sizes < tally.rows).any():
+        tally = tally.split(sizes, rng)[0]
+    return tally.with_counts(
+        np.ceil(tally.counts * np.minimum(MOST_ROWS / tally.rows, 1)[tally.group])
+    )
 
 
-def _step(step: float | None, kind: Kind | None) -> float | None:
-    if step is not None and not 0 <= step < np.inf:
-        raise InputError(f"step must be positive, or 0 for unrounded data, not {step}.")
-    return 1.0 if step is None and kind == "count" else step
+def _learn_numbers(
+    sample: Tally,
+    stated: Scale,
+    kind: Kind | None,
+    names: tuple[str, ...],
+    rng: np.random.Generator,
+) -> Model:
+    if sample.values.ndim > 1:
+        from sparseprior.learning.vectors import learn_vectors
+
+        return learn_vectors(sample, stated, names, rng)
+    from sparseprior.learning.column.numeric import learn_numeric
+
+    return learn_numeric(sample, stated, kind, rng)

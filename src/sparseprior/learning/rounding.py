@@ -54,7 +54,8 @@ def _lattice(distinct: Array) -> tuple[float, float]:
         return 0.0, 0.0
     single = not (np.ldexp(np.frexp(distinct)[0], 24) % 1).any()
     noise = (ROUNDING_SLACK if single else 1e-15) * np.abs(distinct).max()
-    ratios = gaps[:32] / gaps[0]
+    # Gaps that differ, since values that were converted and rounded again share a few of them.
+    ratios = gaps[np.diff(gaps, prepend=-np.inf) > 4 * noise][:32] / gaps[0]
     parts = np.arange(1, _MOST_STEPS_IN_LEAST_GAP + 1)[:, None]
     tolerance = np.minimum(2 * parts * ratios * noise / gaps[0] + 1e-9, MOST_SLACK / 2)
     fits = (np.abs(parts * ratios - np.rint(parts * ratios)) <= tolerance).all(axis=1)

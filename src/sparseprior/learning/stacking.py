@@ -1,115 +1,109 @@
-"""Cross-fitted stacking: experts earn their shares by predicting groups that they never saw."""
+"""Stacking: experts earn their shares by predicting groups that they never saw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
-from sparseprior.data.tally import Tally
-from sparseprior.models.schedule import Gate, Schedule, softmax
+from sparseprior.models.weights import StackingWeights, softmax
 
-FOLDS = 3
-_SIZES = (1, 3, 8, 20, 50, 125, 300)
-_MOST_REPEATS = 12
-_LEAST_GROUPS = 6
-_ROUNDS = 40
-_NEIGHBOUR_WEIGHT = 0.25
+DROPPED = -1e4  # the log share of an expert that has none
 
-
-class Episodes(NamedTuple):
-    """Trials on held-out groups: each shows some of a group's rows and hides the rest."""
-
-    shown: Tally
-    hidden: Tally
+_ROUNDS = 20
+_SETTLED = 0.02  # nats
+_DRIFT = 1.0  # of a log share, from one size to the next
+_CLEARLY_WORSE, _WORTH_KEEPING = 4.0, 2.0  # nats
+_PER_NAT_BEHIND = 0.003
 
 
 class Record(NamedTuple):
-    """How each expert did in each episode."""
+    """How each expert did in each validation split."""
 
-    sizes: Array  # (episodes,) rows shown
-    log_evidence: Array  # (episodes, experts), of the shown rows
-    chances: Array  # (episodes, outcomes, experts); any scale that the experts share
-    weights: Array  # (episodes, outcomes): how often each outcome occurred among the hidden rows
+    sizes: Array  # (splits,) rows shown
+    log_evidence: Array  # (splits, experts), of the shown rows
+    chances: Array  # (splits, outcomes, experts); any scale that the experts share
+    weights: Array  # (splits, outcomes): how often each outcome occurred among the hidden rows
 
     @classmethod
     def joined(cls, records: Sequence["Record"]) -> "Record":
-        outcomes = max(record.weights.shape[1] for record in records)
-        padded = (record.with_outcomes(outcomes) for record in records)
+        """Padded with outcomes that never occurred, and with each outcome's best chance at 1."""
+        outcomes, padded = max(record.weights.shape[1] for record in records), []
+        for sizes, log_evidence, chances, weights in records:
+            extra = [(0, 0), (0, outcomes - weights.shape[1])]
+            chances = chances / chances.max(axis=2, keepdims=True).clip(min=1e-300)
+            chances = np.pad(chances, [*extra, (0, 0)]).astype(np.float32) + np.float32(1e-7)
+            padded.append((sizes, log_evidence, chances, np.pad(weights, extra)))
         return cls(*map(np.concatenate, zip(*padded, strict=True)))
 
-    def with_outcomes(self, outcomes: int) -> "Record":
-        """Padded with outcomes that never occurred."""
-        extra = [(0, 0), (0, outcomes - self.weights.shape[1])]
-        chances = np.pad(self.chances, [*extra, (0, 0)])
-        return self._replace(chances=chances, weights=np.pad(self.weights, extra))
+    def score(self, weights: StackingWeights) -> float:
+        """The log score of the hidden rows under these weights."""
+        shares = weights(self.sizes, self.log_evidence).astype(np.float32)
+        return float((self.weights * np.log(self.chances @ shares[:, :, None])[:, :, 0]).sum())
+
+    def scores_alone(self) -> Array:
+        return np.tensordot(self.weights, np.log(self.chances), 2)
 
 
-def folds(tally: Tally, rng: np.random.Generator) -> list[tuple[Array, Array]]:
-    """(training, held-out) groups. Large groups are dealt evenly, as they carry most."""
-    count = min(FOLDS, len(tally))
-    fold = np.empty(len(tally), np.int64)
-    fold[np.lexsort([rng.random(len(tally)), -tally.rows])] = np.arange(len(tally)) % count
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+def fit_weights(record: Record, belief: Array) -> StackingWeights:
+    """The shares at each size that best predict the hidden rows, by Fisher scoring.
 
-
-def episode_sizes(tally: Tally) -> Array:
-    """The numbers of rows to show: as many as several groups can spare."""
-    rows = np.sort(tally.rows[tally.rows > 1])
-    large = rows[-min(_LEAST_GROUPS, (len(rows) + 1) // 2)]
-    most = min(int(0.8 * large), _SIZES[-1])
-    return np.array([size for size in _SIZES if 1.4 * size < most] + [most])
-
-
-def can_spare(tally: Tally, shown: int) -> Array:
-    """Which groups have enough rows to show so many and hide some."""
-    return tally.rows >= max(1.2 * shown, shown + 1)
-
-
-def episodes(tally: Tally, sizes: Array, budget: int, rng: np.random.Generator) -> Episodes:
-    """Up to `budget` episodes of each size, from groups with rows to spare."""
-    chosen = []
-    for size in sizes:
-        able = rng.permutation(np.flatnonzero(can_spare(tally, size)))
-        chosen.append(np.tile(able, _MOST_REPEATS)[:budget])
-    shown = np.repeat(sizes, [len(groups) for groups in chosen])
-    return Episodes(*tally.take(np.concatenate(chosen)).split(shown, rng))
-
-
-def fit_gate(record: Record, power: float, prior: Array) -> Gate:
-    """The shares at each size that best predict the hidden rows.
-
-    `prior` holds rows' worth of belief in each expert, so that none is ruled out.
+    `belief` is a Dirichlet prior on the shares, and their logs are a random walk over the sizes.
     """
     sizes, size_of = np.unique(record.sizes, return_inverse=True)
-    apart = np.abs(np.arange(len(sizes))[:, None] - size_of)
-    borrowed = _NEIGHBOUR_WEIGHT**apart
-    episode, outcome = np.array(record.weights.nonzero())
-    chances = record.chances[episode, outcome]
-    chances = chances / chances.max(axis=1, keepdims=True).clip(min=1e-300) + 1e-12
-    weights, evidence = record.weights[episode, outcome], power * record.log_evidence
-    rows = record.weights.sum(axis=1, keepdims=True)
-    log_shares = np.tile(np.log(prior / prior.sum()), (len(sizes), 1))
-    momentum = np.zeros_like(log_shares)
+    order, experts, belief = np.argsort(size_of, kind="stable"), len(belief), belief / len(sizes)
+    split, outcome = record.weights[order].nonzero()
+    split = order[split]
+    weights = record.weights[split, outcome].astype(np.float32)
+    chances = record.chances[split, outcome].T.copy()
+    starts = size_of[split].searchsorted(np.arange(len(sizes) + 1))
+    steps = np.diff(np.eye(len(sizes)), axis=0)
+    walk = np.kron(steps.T @ steps, np.eye(experts) - 1 / experts) / _DRIFT**2
+    logits = np.tile(np.log(belief), (len(sizes), 1))
     for _ in range(_ROUNDS):
-        shares = softmax(log_shares[size_of] + evidence)
-        gain = np.zeros_like(shares)
-        _add_gains(episode, weights, chances, shares, gain)
-        earned = borrowed @ (shares * gain) + prior
-        given = borrowed @ (shares * rows) + prior.sum() * softmax(log_shares)
-        # Experts are alike, so plain EM crawls; momentum gets there in a few dozen rounds.
-        momentum = np.clip(0.85 * momentum + 1.5 * np.log(earned / given), -1, 1)
-        log_shares += momentum
-    return Gate(Schedule(sizes, np.log(softmax(log_shares))), power)
+        shares = softmax(logits[size_of] + record.log_evidence).clip(min=1e-12)
+        shares = shares.astype(np.float32).T.take(split, axis=1)
+        scores = shares * (chances / (shares * chances).sum(axis=0) - 1)
+        believed = belief.sum() * softmax(logits)
+        gradient = belief - believed - (walk @ logits.ravel()).reshape(logits.shape)
+        information = walk + 1e-3 * np.eye(len(walk))
+        for k, (start, stop) in enumerate(pairwise(starts)):
+            own, block = scores[:, start:stop], slice(k * experts, (k + 1) * experts)
+            gradient[k] += own @ weights[start:stop]
+            information[block, block] += (own * weights[start:stop]) @ own.T
+            information[block, block] += np.diag(believed[k] + np.abs(gradient[k]) / 2)
+        step = np.linalg.solve(information, gradient.ravel())
+        logits += step.reshape(logits.shape).clip(-2, 2)
+        if step @ gradient.ravel() < _SETTLED:
+            break
+    return StackingWeights(sizes, _normalised(logits))
 
 
-@kernel
-def _add_gains(episodes: Array, weights: Array, chances: Array, shares: Array, gain: Array) -> None:
-    """The gradient of each episode's log score in its shares."""
-    for outcome in range(len(episodes)):
-        episode, blended = episodes[outcome], 0.0
-        for expert in range(shares.shape[1]):
-            blended += shares[episode, expert] * chances[outcome, expert]
-        for expert in range(shares.shape[1]):
-            gain[episode, expert] += weights[outcome] / blended * chances[outcome, expert]
+def pruned(weights: StackingWeights, record: Record) -> StackingWeights:
+    """Without the experts that are clearly worse than the best and add next to nothing to it.
+
+    A small share of a poor expert hardly moves a log score, but it can swamp a mean or a tail.
+    """
+    alone = record.scores_alone()
+    for expert in np.argsort(alone)[: np.count_nonzero(alone < alone.max() - _CLEARLY_WORSE)]:
+        logits = np.where(np.arange(len(alone)) == expert, DROPPED, weights.log_shares)
+        without = replace(weights, log_shares=_normalised(logits))
+        if record.score(weights) - record.score(without) < _WORTH_KEEPING + _PER_NAT_BEHIND * (
+            alone.max() - alone[expert]
+        ):
+            weights = without
+    return weights
+
+
+def with_share(weights: StackingWeights, expert: int, log_odds: float) -> StackingWeights:
+    """The blend of these weights and one expert alone, at these odds for the expert."""
+    logits = weights.log_shares.copy()
+    logits[:, expert] = np.logaddexp(logits[:, expert], log_odds)
+    return replace(weights, log_shares=_normalised(logits))
+
+
+def _normalised(logits: Array) -> Array:
+    logs: Array = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    return logs

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseprior.core.arrays import shares
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
@@ -16,8 +17,7 @@ from sparseprior.core.types import Array
 _NEGLIGIBLE = np.float32(-35.0)
 _EXP_SERIES = tuple(np.float32(32.0**-k / math.factorial(k)) for k in range(7, -1, -1))
 
-_MOST_ROWS = 250.0
-_FORGIVEN = 1e-3
+FORGIVENESS = 1e-4  # of learned atoms
 
 
 class CellCounts(NamedTuple):
@@ -42,25 +42,30 @@ class Atoms:
 
     masses: Array  # (atoms, cells)
     weights: Array  # (atoms,)
+    forgiveness: float = 0.0  # each is weighed with this much of the average, for wild rows
+    sampled: bool = False  # whether they are a sample of their family, not all of it
 
     def __post_init__(self) -> None:
         if self.masses.ndim != 2 or self.weights.shape != self.masses.shape[:1] or not len(self):
             raise ValueError(f"{self.weights.shape} weights do not fit {self.masses.shape} masses.")
 
+    @classmethod
+    def learned(cls, masses: Array, weights: Array | None = None, *, sampled: bool = True) -> Atoms:
+        return cls(masses.astype(np.float32), shares(weights, len(masses)), FORGIVENESS, sampled)
+
     def __len__(self) -> int:
         return len(self.weights)
 
     @cached_property
-    def _logs(self) -> tuple[Array, Array]:
+    def log_masses(self) -> Array:
+        """(cells, atoms), as they are weighed."""
+        # In double precision, or a mass near 1 would lose what millions of rows can tell.
+        masses = self.masses.astype(float)
+        if self.forgiveness:
+            masses += self.forgiveness * (masses.mean(axis=0) + 1e-14)
+            masses /= masses.sum(axis=1, keepdims=True)
         with np.errstate(divide="ignore"):
-            by_cell = np.log(self.masses.T, order="C")
-            return by_cell, np.log(self.weights).astype(by_cell.dtype)[None]
-
-    @cached_property
-    def forgiving(self) -> Atoms:
-        """For weighing. With some of the average in each, one wild row cannot decide."""
-        average = self.masses.mean(axis=0) + self.masses.dtype.type(1e-9)
-        return Atoms(self.masses + _FORGIVEN * average, self.weights)
+            return np.array(np.log(masses).T, self.masses.dtype, order="C")
 
     @cached_property
     def cumulative(self) -> Array:
@@ -69,24 +74,13 @@ class Atoms:
         shares: Array = running / running[:, -1:]
         return shares
 
-    def log_joint(
-        self, counts: CellCounts, power: Array | None = None, log_weights: Array | None = None
-    ) -> Array:
-        """log(weight * likelihood ** power), (groups, atoms). Groups may bring own weights."""
-        by_cell, usual = self._logs
-        joint = np.empty((len(counts.offsets) - 1, len(self)), by_cell.dtype)
-        power = np.ones(len(joint)) if power is None else power
-        _add_rows(*counts, power, by_cell, usual if log_weights is None else log_weights, joint)
+    def log_joint(self, counts: CellCounts) -> Array:
+        """log(weight * likelihood), (groups, atoms)."""
+        joint = np.empty((len(counts.offsets) - 1, len(self)), self.masses.dtype)
+        with np.errstate(divide="ignore"):
+            joint[:] = np.log(self.weights)
+        _add_rows(*counts, self.log_masses, joint)
         return joint
-
-
-def tempering(rows: Array) -> Array:
-    """The power of the likelihood for learned atoms, which are only near the truth.
-
-    However many rows a group has, they weigh no more than `_MOST_ROWS` in choosing between atoms.
-    """
-    power: Array = _MOST_ROWS / (_MOST_ROWS + np.maximum(rows - 1, 0))
-    return power
 
 
 def normalise(log_joint: Array) -> tuple[Array, Array]:
@@ -133,22 +127,17 @@ def _add_rows(
     offsets: Array,
     cells: Array,
     counts: Array,
-    power: Array,
     table: Array,
-    start: Array,
     out: Array,
 ) -> None:
     for group in range(len(out)):
-        total, first = out[group], start[group if len(start) > 1 else 0]
-        for atom in range(len(total)):
-            total[atom] = first[atom]
-        entry, stop = offsets[group], offsets[group + 1]
+        total, entry, stop = out[group], offsets[group], offsets[group + 1]
         while entry < stop:
             cell, count = cells[entry], 0.0
             while entry < stop and cells[entry] == cell:
                 count += counts[entry]
                 entry += 1
-            row, weight = table[cell], out.dtype.type(count * power[group])
+            row, weight = table[cell], out.dtype.type(count)
             for atom in range(len(total)):
                 total[atom] += weight * row[atom]
 

@@ -52,16 +52,6 @@ class Model(ABC):
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Batch:
         """`size` draws from each group's posterior; member g * size + i is group g's ith."""
 
-    def draw_cdfs(self, tally: Tally, cuts: Array, size: int, rng: np.random.Generator) -> Array:
-        """The cdfs of posterior draws, (cuts, groups, size), at ascending (cuts, groups) points."""
-        cdfs = self.draw(tally, size, rng).cdf(np.repeat(cuts, size, axis=1))
-        return cdfs.reshape(len(cuts), len(tally), size)
-
-    def draw_pmfs(self, tally: Tally, labels: Array, size: int, rng: np.random.Generator) -> Array:
-        """The masses that posterior draws give to (labels, groups): (labels, groups, size)."""
-        masses = self.draw(tally, size, rng).pmf(np.repeat(labels, size, axis=1))
-        return masses.reshape(len(labels), len(tally), size)
-
     def candidates(self, tally: Tally, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
         """One group's posterior as about `size` weighted laws; exact where it is finite."""
         return self.draw(tally, size, rng), np.full(size, 1 / size)

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
+from sparseprior.core.arguments import number
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
+from sparseprior.data.labels import Lookup
 from sparseprior.data.tally import Tally
 from sparseprior.distances.between import paired
 from sparseprior.distributions.batch import Batch, numbers
-from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.models.model import Model
 
 Column = int | str | None
 
+HIGHEST_LEVEL = 0.999
+
 _DECILES = np.arange(1, 10)[:, None] / 10
-_AROUND_A_QUANTILE = 0.02 * np.sinh(np.linspace(-6.2, 6.2, 21))[:, None]  # in normal scores
 _MOST_COLUMNS = 16
-_PIECES_WORTH_ALL_DRAWS, _LEAST_DRAWS = 32, 16
+_DRAWS_IN_A_TAIL = 5
+_DRAWS_PER_GROUP_OF_A_BLOCK = 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Uncertainty:
     """A block of groups and `size` draws for each. Points are (points, groups) arrays."""
 
@@ -33,38 +35,41 @@ class Uncertainty:
     tally: Tally
     size: int
     rng: np.random.Generator
+    # Not cached properties: in Python 3.11 all threads would wait on one lock for those.
+    _estimate: Batch | None = None
+    _drawn: Batch | None = None
 
-    @cached_property
+    @property
     def estimate(self) -> Batch:
-        return self.model.mean(self.tally)
+        if self._estimate is None:
+            self._estimate = self.model.mean(self.tally)
+        return self._estimate
+
+    def mean_interval(self, level: float, column: Column = None) -> Array:
+        """(2, groups)"""
+        estimate, draws = self._views(column)
+        return self._central(draws.mean(), level, estimate.mean())
 
     def cdf_interval(self, x: Array, level: float, column: Column = None) -> Array:
         """(2, points, groups)"""
-        points = numbers(x)
-        order = points.argsort(axis=0)
-        ascending = np.take_along_axis(points, order, axis=0)
-        centre = self._view(self.estimate, column).cdf(ascending)
-        ends = _central(self._cdfs(np.nan_to_num(ascending, nan=np.inf), column), level, centre)
-        return np.take_along_axis(ends, order.argsort(axis=0)[None], axis=1)
+        (estimate, draws), points = self._views(column), numbers(x)
+        return self._central(draws.cdf(self._for_draws(points)), level, estimate.cdf(points))
 
     def icdf_interval(self, p: Array, level: float, column: Column = None) -> Array:
-        """(2, points, groups). A quantile is at most x exactly when the cdf at x reaches p."""
-        estimate, ends = self._view(self.estimate, column), np.empty((2, *p.shape))
-        for index, wanted in enumerate(p):
-            cuts = estimate.icdf(ndtr(ndtri(wanted.clip(1e-9, 1 - 1e-9)) + _AROUND_A_QUANTILE))
-            centre = estimate.cdf(cuts)
-            low, high = _central(self._cdfs(cuts, column), level, centre)
-            reached = [np.minimum(_crossing(high, centre, wanted), wanted)]
-            reached.append(np.maximum(_crossing(low, centre, wanted), wanted))
-            ends[:, index] = estimate.icdf(np.array(reached))
-        return ends
+        """(2, points, groups)"""
+        estimate, draws = self._views(column)
+        return self._central(draws.icdf(self._for_draws(p)), level, estimate.icdf(p))
 
     def pmf_interval(self, x: Array, level: float) -> Array:
         """(2, points, groups)"""
         if self.model.kind != "categorical":
             raise InputError("pmf_interval is for categories; for numbers, use cdf_interval.")
-        draws = self.model.draw_pmfs(self.tally, x, self.size, self.rng)
-        return _central(draws, level, self.estimate.pmf(x))
+        draws, estimate = self._draws.pmf(self._for_draws(x)), self.estimate.pmf(x)
+        ends = self._central(draws, level, estimate)
+        # A category never seen may have all the mass that is left for such, or none.
+        unseen = self._central(self._draws.unseen_mass(), level, self.estimate.unseen_mass())[1]
+        known = Lookup(self.estimate.categories()).many(x) >= 0
+        return np.where(known, ends, np.array([0 * unseen, unseen])[:, None])
 
     def errors(self, column: Column = None) -> Array:
         """(groups, draws): the TV from the estimate to each draw, over the estimate's deciles.
@@ -77,42 +82,60 @@ class Uncertainty:
             return np.asarray(
                 np.mean([self.errors(k) for k in some_columns(self.estimate)], axis=0)
             )
-        estimate = self._view(self.estimate, column)
+        estimate, draws = self._views(column)
         cuts = estimate.icdf(np.broadcast_to(_DECILES, (len(_DECILES), len(self.tally))))
-        gaps = self._cdfs(cuts, column) - estimate.cdf(cuts)[:, :, None]
+        gaps = draws.cdf(self._for_draws(cuts)) - self._for_draws(estimate.cdf(cuts))
         errors: Array = np.abs(np.diff(gaps, axis=0, prepend=0, append=0)).sum(axis=0) / 2
-        return errors
+        return errors.reshape(-1, self.size)
 
     def radius(self, level: float, column: Column = None) -> Array:
         return np.asarray(np.quantile(self.errors(column), level, axis=1, method="weibull"))
 
     def _errors_of_categories(self) -> Array:
-        estimate, size = _on_ranks(self.estimate), self.size
-        if isinstance(estimate, Histogram):
-            # A sum over many categories hardly varies, so fewer draws do.
-            pieces = len(estimate.knots) // len(estimate)
-            size = min(size, max(size * _PIECES_WORTH_ALL_DRAWS // pieces, _LEAST_DRAWS))
-        each = estimate.take(np.arange(len(self.tally)).repeat(size))
-        draws = self.model.draw(self.tally, size, self.rng)
-        errors = paired(each, _on_ranks(draws)).value.reshape(-1, size)
+        each = self.estimate.take(np.arange(len(self.tally)).repeat(self.size))
+        errors = paired(_on_ranks(each), _on_ranks(self._draws)).value
         # Where both give mass to unseen categories, they do not give it to the same ones.
-        unseen = draws.unseen_mass().reshape(-1, size), self.estimate.unseen_mass()[:, None]
-        return np.asarray(errors + np.minimum(*unseen))
+        unseen = np.minimum(self._draws.unseen_mass(), each.unseen_mass())
+        return np.asarray(errors + unseen).reshape(-1, self.size)
 
-    @cached_property
+    @property
     def _draws(self) -> Batch:
-        return self.model.draw(self.tally, self.size, self.rng)
+        if self._drawn is None:
+            self._drawn = self.model.draw(self.tally, self.size, self.rng)
+        return self._drawn
 
-    def _view(self, laws: Batch, column: Column) -> Batch:
-        if column is None and laws.event_shape:
+    def _views(self, column: Column) -> tuple[Batch, Batch]:
+        if column is not None:
+            return self.estimate.marginal(column), self._draws.marginal(column)
+        if self.estimate.event_shape:
             raise InputError("These are vectors; say which column, by position or name: column=0.")
-        return laws if column is None else laws.marginal(column)
+        return self.estimate, self._draws
 
-    def _cdfs(self, cuts: Array, column: Column) -> Array:
-        if column is None:
-            return self.model.draw_cdfs(self.tally, cuts, self.size, self.rng)
-        cdfs = self._draws.marginal(column).cdf(cuts.repeat(self.size, axis=1))
-        return cdfs.reshape(*cuts.shape, self.size)
+    def _for_draws(self, points: Array) -> Array:
+        if points.strides[1]:
+            return points.repeat(self.size, axis=1)
+        return np.broadcast_to(points[:, :1], (len(points), len(self.tally) * self.size))
+
+    def _central(self, draws: Array, level: float, estimate: Array) -> Array:
+        """Each group's central interval, between two of its draws, stretched to its estimate."""
+        ordered = np.sort(draws.reshape(*estimate.shape, self.size))
+        rank = max(int((1 - level) / 2 * (self.size + 1) + 1e-9) - 1, 0)
+        low, high = ordered[..., rank], ordered[..., -1 - rank]
+        return np.stack([np.minimum(low, estimate), np.maximum(high, estimate)])
+
+
+def checked_level(level: float) -> float:
+    if number("level", level, 0, 1, strict=True) > HIGHEST_LEVEL:
+        raise InputError(
+            f"level can be at most {HIGHEST_LEVEL}, not {level}: neither the draws nor the model "
+            "can resolve a rarer miss."
+        )
+    return float(level)
+
+
+def draws_for(level: float, least: int) -> int:
+    """Enough that several fall past each end of the interval."""
+    return max(least, math.ceil(2 * _DRAWS_IN_A_TAIL / (1 - level) - 1e-6) - 1)
 
 
 def some_columns(vectors: Batch) -> list[int]:
@@ -121,30 +144,9 @@ def some_columns(vectors: Batch) -> list[int]:
     return list(range(0, columns, -(-columns // _MOST_COLUMNS)))
 
 
-def groups_at_once(model: Model) -> int:
-    """Draws of one numeric column are only cdfs at a few cuts; other kinds need them whole."""
-    return max(model.block_size // (4 if model.kind in ("continuous", "count") else 32), 1)
+def groups_at_once(model: Model, draws: int) -> int:
+    return max(model.block_size * _DRAWS_PER_GROUP_OF_A_BLOCK // draws, 1)
 
 
 def _on_ranks(laws: Batch) -> Batch:
     return laws.histogram if isinstance(laws, Ranked) else laws
-
-
-def _central(draws: Array, level: float, estimate: Array) -> Array:
-    """The central interval of the last axis, stretched if need be to hold the estimate."""
-    draws.sort(axis=-1)
-    place = np.clip((1 - level) / 2 * (draws.shape[-1] + 1) - 1, 0, draws.shape[-1] - 2)
-    rank, part = int(place), place % 1
-    low = draws[..., rank] * (1 - part) + draws[..., rank + 1] * part
-    high = draws[..., -1 - rank] * (1 - part) + draws[..., -2 - rank] * part
-    return np.stack([np.minimum(low, estimate), np.maximum(high, estimate)]).clip(0, 1)
-
-
-def _crossing(band: Array, centre: Array, wanted: Array) -> Array:
-    """The estimate's cdf at the point where the (cuts, groups) band reaches `wanted`."""
-    after = (band < wanted).sum(axis=0).clip(1, len(band) - 1)
-    pair = np.stack([after - 1, after]), np.arange(band.shape[1])
-    (below, above), (left, right) = band[pair], centre[pair]
-    part = ((wanted - below) / np.maximum(above - below, 1e-300)).clip(0, 1)
-    crossing: Array = left + part * (right - left)
-    return crossing

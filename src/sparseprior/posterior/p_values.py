@@ -1,10 +1,13 @@
 """A p-value for each group: how often a group from the prior is as surprising as this one.
 
-Surprise is regret. The rows are shown a few at a time, and each interim estimate is scored on the
-rows still to come, against the final estimate. An ordinary group is soon predicted well.
+Surprise is regret. All of a group's rows are shown with a weight that grows from nothing to their
+number, and each interim estimate is scored on them against the final one. An ordinary group is soon
+predicted well. Regret is ranked among simulated groups; being nearly a log likelihood ratio, it
+has an exponential tail, which carries the p-value on past the last of them.
 """
 
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,54 +16,68 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.models.model import Model
-from sparseprior.models.schedule import Schedule
-from sparseprior.posterior.intervals import groups_at_once, some_columns
+from sparseprior.models.weights import by_size
+from sparseprior.posterior.intervals import some_columns
+from sparseprior.posterior.simulation import prior_draws
 
-_SIZES = np.array([1, 2, 3, 4, 8, 16, 32, 64, 128])  # no more rows of a group are used
-_LEVELS = np.array([0.02, 0.12, 0.3, 0.5, 0.7, 0.88, 0.98])[:, None]
-_RARE = 2e-3  # categories rarer than this are all about equally surprising
-_REFERENCE_GROUPS = 499
+_STAGES = np.array([0, 1, 2, *4 ** np.arange(1, 28)])
+_SIZES = np.array([1, 2, 3, 4, 8, 16, 32, *4 ** np.arange(3, 16)])
+_AMPLE_ROWS, _AMPLE_VALUES = 1_024, 100  # more rows than this hardly change the regret
+_LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])[:, None]
+_ROWS_OF_THE_RAREST = 500  # categories rarer than one in so many are about equally surprising
+_SIMULATED, _SIMULATED_VECTORS = 1_500, 400
+_SHOULDER, _TAIL, _LEAST_DECAY = 0.2, 0.05, 1.25  # the last in nats of regret
 
 
 def p_values(model: Model, tally: Tally, seed: int) -> Array:
-    tally = tally.split(_SIZES[-1], np.random.default_rng(seed))[0]
-    place = np.interp(tally.rows, _SIZES, np.arange(len(_SIZES)))
-    sizes = _SIZES[np.unique([np.floor(place), np.ceil(place)]).astype(np.int64)]
-    reference = Schedule(sizes, np.array([_reference(model, int(size), seed) for size in sizes]))
+    sizes, regrets = _references(model, tally.rows, seed)
 
     def judge(block: slice) -> Array:
         groups = tally.take(block)
-        regret = _regret(model, groups, np.random.default_rng([seed, block.start]))
-        as_great = (reference(groups.rows) >= regret[:, None] - 1e-6).sum(axis=1)
-        return np.where(groups.rows, (1 + as_great) / (1 + _REFERENCE_GROUPS), 1.0)
+        regret, reference = _regret(model, groups), by_size(groups.rows, sizes, regrets)
+        ranked = (reference >= regret[:, None] - 1e-6).mean(axis=1)
+        shoulder, start = (
+            reference[:, -int(share * regrets.shape[1])] for share in (_SHOULDER, _TAIL)
+        )
+        decay = np.maximum((start - shoulder) / np.log(_SHOULDER / _TAIL), _LEAST_DECAY)
+        beyond = _TAIL * np.exp(((start - regret) / decay).clip(-690, 0))
+        return np.where(groups.rows, np.where(ranked >= _TAIL, ranked, beyond), 1.0)
 
     return np.concatenate(in_parallel(judge, blocks(len(tally), model.block_size)))
 
 
+def _references(model: Model, rows: Array, seed: int) -> tuple[Array, Array]:
+    """The sizes around those of the groups, and the (sizes, simulated) regrets at each."""
+    most, place = _AMPLE_ROWS, np.interp(rows, _SIZES, np.arange(len(_SIZES)))
+    while most < min(rows.max(), _SIZES[-1]) and _reference(model, most, seed)[1] < _AMPLE_VALUES:
+        most *= 4
+    sizes = np.unique(_SIZES[np.array([np.floor(place), np.ceil(place)], np.int64)].clip(max=most))
+    return sizes, np.array([_reference(model, int(size), seed)[0] for size in sizes])
+
+
 @lru_cache(maxsize=64)
-def _reference(model: Model, rows: int, seed: int) -> Array:
-    """The sorted regrets of simulated groups of this size."""
+def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
+    """The sorted regrets of simulated groups of this size, and how many values a group has."""
 
-    def simulate(block: slice) -> Array:
-        rng = np.random.default_rng([seed, rows, block.start])
-        laws = model.draw(Tally.empty(), block.stop - block.start, rng)
-        # A second draw, given such rows, adds what the prior is known to miss at this size.
-        laws = model.draw(model.admit(laws.tally(rows, rng)), 1, rng)
-        return _regret(model, model.admit(laws.tally(rows, rng)), rng)
+    def simulate(block: slice) -> tuple[Array, int]:
+        rng = np.random.default_rng([seed, block.start])
+        tally = prior_draws(model, block.stop - block.start, rng).tally(rows, rng)
+        return _regret(model, model.admit(tally)), len(tally.counts)
 
-    return np.sort(
-        np.concatenate(in_parallel(simulate, blocks(_REFERENCE_GROUPS, 4 * groups_at_once(model))))
-    )
+    count = _SIMULATED_VECTORS if model.kind == "vector" else _SIMULATED
+    parts = in_parallel(simulate, blocks(count, model.block_size // 2 + 1))
+    regrets, values = zip(*parts, strict=True)
+    return np.sort(np.concatenate(regrets)), sum(values) / count
 
 
-def _regret(model: Model, tally: Tally, rng: np.random.Generator) -> Array:
+def _regret(model: Model, tally: Tally) -> Array:
     final, total = model.mean(tally), np.zeros(len(tally))
-    shown, coming, step = Tally.empty(len(tally)), tally, 1
-    while len(coming.values):
-        loss = _loss(model.mean(shown), final, coming)
-        taken, coming = coming.split(max(step // 2, 1), rng)
-        total += taken.rows * loss
-        shown, step = shown.plus(taken), 2 * step
+    for weight, following in pairwise(_STAGES[: _STAGES.searchsorted(tally.rows.max()) + 1]):
+        going = np.flatnonzero(tally.rows > weight)
+        rows = tally.take(going)
+        interim = model.mean(rows.with_counts(rows.counts * (weight / rows.rows)[rows.group]))
+        loss = _loss(interim, final.take(going), rows)
+        total[going] += (np.minimum(rows.rows, following) - weight) * loss
     return total
 
 
@@ -68,11 +85,9 @@ def _loss(interim: Batch, final: Batch, rows: Tally) -> Array:
     """The mean log score that `interim` gives away. Broad bins keep a wild row from deciding."""
     if rows.levels is not None:
         codes, counts = rows.padded(int(np.diff(rows.offsets).max()))
-        labels = rows.levels[codes.astype(np.int64)]
+        labels, rare = rows.levels[codes.astype(np.int64)], 1 / (_ROWS_OF_THE_RAREST + rows.rows)
         return _mean_log_ratio(
-            final.pmf(labels) + _RARE,
-            interim.pmf(labels) + _RARE,
-            counts / np.maximum(rows.rows, 1),
+            final.pmf(labels) + rare, interim.pmf(labels) + rare, counts / rows.rows
         )
     if final.event_shape:
         columns = some_columns(final)
@@ -85,7 +100,5 @@ def _loss(interim: Batch, final: Batch, rows: Tally) -> Array:
 
 
 def _mean_log_ratio(final: Array, interim: Array, shares: Array) -> Array:
-    ratio: Array = (shares * np.log(np.maximum(final, 1e-14) / np.maximum(interim, 1e-14))).sum(
-        axis=0
-    )
-    return ratio
+    logs = np.log(np.maximum(final, 1e-14) / np.maximum(interim, 1e-14))
+    return np.asarray((shares * logs).sum(axis=0))

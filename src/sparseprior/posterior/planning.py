@@ -16,12 +16,19 @@ from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.models.model import Model
-from sparseprior.posterior.intervals import Column, Uncertainty, groups_at_once
+from sparseprior.posterior.intervals import (
+    Column,
+    Uncertainty,
+    checked_level,
+    draws_for,
+    groups_at_once,
+)
+from sparseprior.posterior.simulation import prior_draws
 
 MOST_ROWS = 1_000_000  # a target that needs more is out of reach
 _SIZES = np.array([0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096])
 _TRIALS, _TRIALS_OF_VECTORS = 128, 16
-_DRAWS = 96
+_DRAWS = 99
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Measure:
         raise InputError("Give one target: tv=, or width= with either at= or quantile=.")
 
     def __post_init__(self) -> None:
-        number("level", self.level, 0, 1, strict=True)
+        checked_level(self.level)
         number("quantile", 0.5 if self.quantile is None else self.quantile, 0, 1, strict=True)
 
     def __call__(self, block: Uncertainty) -> Array:
@@ -142,14 +149,15 @@ def learning_curve(model: Model, measure: Measure, seed: int) -> LearningCurve:
     """The measure, averaged over groups simulated from the prior at each size."""
     rng = np.random.default_rng(seed)
     trials = _TRIALS_OF_VECTORS if model.kind == "vector" else _TRIALS
-    laws = model.draw(Tally.empty(), trials, rng)
+    laws = prior_draws(model, trials, rng)
+    draws = draws_for(measure.level, _DRAWS)
     tick = ticker("Planning", len(_SIZES))
 
     def at(index: int) -> float:
         own = np.random.default_rng([seed, index])
         tally = model.admit(model.simulate(laws, _SIZES[index], own)) if index else Tally.empty(8)
-        parts = [tally.take(block) for block in blocks(len(tally), groups_at_once(model))]
-        values = np.concatenate([measure(Uncertainty(model, part, _DRAWS, own)) for part in parts])
+        parts = [tally.take(block) for block in blocks(len(tally), groups_at_once(model, draws))]
+        values = np.concatenate([measure(Uncertainty(model, part, draws, own)) for part in parts])
         tick()
         return float(np.median(values) if model.checked_rows < np.inf else values.mean())
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseprior import _service
-from sparseprior.core.arguments import as_integer, number, whole
+from sparseprior.core.arguments import as_integer, whole
 from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.progress import ticker
@@ -25,7 +25,13 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
 from sparseprior.posterior import planning
-from sparseprior.posterior.intervals import Column, Uncertainty, groups_at_once
+from sparseprior.posterior.intervals import (
+    Column,
+    Uncertainty,
+    checked_level,
+    draws_for,
+    groups_at_once,
+)
 from sparseprior.posterior.p_values import p_values
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.rules import Rule
@@ -36,7 +42,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_DRAWS, _DRAWS_FOR_ONE = 300, 2_000
+_DRAWS, _DRAWS_FOR_ONE = 299, 1_999
 
 
 class UnknownGroupError(InputError, KeyError):
@@ -49,28 +55,28 @@ class Posterior(Plottable):
     """What is known of one group, or of many. It is immutable: `update` returns a new one."""
 
     prior: Prior
-    counted: Rows
+    _counted: Rows
 
     @property
     def single(self) -> bool:
-        return self.counted.groups is None
+        return self._counted.groups is None
 
     @property
     def groups(self) -> Array:
         """The sorted labels, in the order of batched results."""
-        if self.counted.groups is None:
+        if self._counted.groups is None:
             raise InputError("This posterior is of one group, so it has no labels.")
-        return self.counted.groups
+        return self._counted.groups
 
     @property
     def rows(self) -> Any:
         """The number of rows in each group."""
-        return self._shaped(self.counted.tally.rows.astype(np.int64))
+        return self._shaped(self._counted.tally.rows.astype(np.int64))
 
     @property
     def left_out(self) -> int:
         """How many rows had a missing value or group."""
-        return self.counted.left_out
+        return self._counted.left_out
 
     def update(
         self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
@@ -78,14 +84,14 @@ class Posterior(Plottable):
         """Add rows, of known groups or new ones. The result is as if all had come at once."""
         rows = gather(values, groups, data=data, counts=counts, kind=self.prior.kind)
         rows.warn_if_incomplete()
-        return self.condition(rows)
+        return self._condition(rows)
 
-    def condition(self, rows: Rows) -> Posterior:
+    def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
         if self.single != (rows.groups is None):
             cause = "is of one group: leave groups out" if self.single else "needs group labels"
             raise InputError(f"This posterior {cause}.")
-        both = [self.counted, self.prior.condition(rows).counted]
+        both = [self._counted, self.prior._condition(rows)._counted]
         return Posterior(self.prior, pooled(both, self.prior.model.admit))
 
     def estimate(self, rule: str = "mean", *, rng: Seed = None, **options: Any) -> Distribution:
@@ -95,7 +101,9 @@ class Posterior(Plottable):
         ball has `radius=`, by default sqrt(k log n / n) with the prior's dimension or your `k=`.
         """
         seed = None if rule == "mean" else as_integer(rng)
-        make = partial(_apply, Rule.of(self.prior.model, rule, **options), self.counted.tally, seed)
+        make = partial(
+            _apply, Rule.of(self.prior.model, rule, **options), self._counted.tally, seed
+        )
         return Distribution(make, self._blocks(), single=self.single)
 
     def summary(
@@ -117,21 +125,19 @@ class Posterior(Plottable):
             None if quantiles is None else probabilities(quantiles).ravel(),
             numbers(above).ravel(),
             labels.as_array(list(categories)),
-            None if level is None else _level(level),
-            self.counted.value_names or self.prior.value_names,
+            None if level is None else checked_level(level),
+            self._counted.value_names or self.prior.value_names,
         )
-        parts = self._uncertain(
-            lambda block, _: request.columns(block), rng, draws=level is not None
-        )
+        parts = self._uncertain(lambda block, _: request.columns(block), level, rng)
         return self.table(
             {name: labels.chain(*(part[name] for part in parts)) for name in parts[0]}
         )
 
     def table(self, columns: Mapping[str, Array]) -> Any:
         """The groups' labels and sizes, then these columns, in a table like `summary`'s."""
-        rows = self.counted.tally.rows.astype(np.int64)
-        named = self.counted.label_columns(taken={"rows", *columns})
-        return frames.build({**named, "rows": rows, **columns}, self.counted.backend)
+        rows = self._counted.tally.rows.astype(np.int64)
+        named = self._counted.label_columns(taken={"rows", *columns})
+        return frames.build({**named, "rows": rows, **columns}, self._counted.backend)
 
     def radius(self, level: float = 0.9, *, column: Column = None, rng: Seed = 0) -> Any:
         """With chance `level`, the truth is within this TV of the estimate.
@@ -139,15 +145,27 @@ class Posterior(Plottable):
         TV is taken over the estimate's deciles; categories have a cell each. For vectors it is that
         of one `column`, or the mean over columns.
         """
-        radii = self._uncertain(lambda block, _: block.radius(_level(level), column), rng)
+        radii = self._uncertain(
+            lambda block, _: block.radius(level, column), checked_level(level), rng
+        )
         return self._shaped(np.concatenate(radii))
+
+    def mean_interval(
+        self, level: float = 0.9, *, column: Column = None, rng: Seed = 0
+    ) -> tuple[Any, Any]:
+        """(low, high) for the true mean."""
+        ends = self._uncertain(
+            lambda block, _: block.mean_interval(level, column), checked_level(level), rng
+        )
+        low, high = map(self._shaped, np.concatenate(ends, axis=1))
+        return low, high
 
     def cdf_interval(
         self, x: ArrayLike, level: float = 0.9, *, column: Column = None, rng: Seed = 0
     ) -> tuple[Any, Any]:
         """(low, high) for the true chance of a value of at most x. It broadcasts like `cdf`."""
         return self._interval(
-            x, lambda block, at: block.cdf_interval(at, _level(level), column), rng
+            x, lambda block, at: block.cdf_interval(at, level, column), level, rng
         )
 
     def icdf_interval(
@@ -155,17 +173,17 @@ class Posterior(Plottable):
     ) -> tuple[Any, Any]:
         """(low, high) for the true p-quantile."""
         return self._interval(
-            probabilities(p), lambda block, at: block.icdf_interval(at, _level(level), column), rng
+            probabilities(p), lambda block, at: block.icdf_interval(at, level, column), level, rng
         )
 
     def pmf_interval(self, x: ArrayLike, level: float = 0.9, *, rng: Seed = 0) -> tuple[Any, Any]:
         """(low, high) for the true chance of the category x."""
-        return self._interval(x, lambda block, at: block.pmf_interval(at, _level(level)), rng)
+        return self._interval(x, lambda block, at: block.pmf_interval(at, level), level, rng)
 
     def p_value(self, *, rng: Seed = 0) -> Any:
-        """The share of ordinary groups that are as unlike the rest as this one; at least 0.002."""
+        """The share of ordinary groups that are as unlike the rest as this one."""
         self._blocks()
-        return self._shaped(p_values(self.prior.model, self.counted.tally, as_integer(rng)))
+        return self._shaped(p_values(self.prior.model, self._counted.tally, as_integer(rng)))
 
     def rows_needed(
         self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
@@ -177,7 +195,7 @@ class Posterior(Plottable):
         """
         chosen, target = Measure.with_target(tv, width, **measure)
         curve, now = self._standing(chosen, rng)
-        needed = curve.rows_needed(target, self.counted.tally.rows, now)
+        needed = curve.rows_needed(target, self._counted.tally.rows, now)
         return planning.for_one(needed) if self.single else needed
 
     def plan(self, budget: int, *, rng: Seed = 0, **measure: Any) -> Any:
@@ -186,7 +204,7 @@ class Posterior(Plottable):
         The table gives each group's `new_rows`, and its error `now` and `after` them. With `at=` or
         `quantile=`, as in `rows_needed`, the error is the width of that interval.
         """
-        (curve, now), rows = self._standing(Measure(**measure), rng), self.counted.tally.rows
+        (curve, now), rows = self._standing(Measure(**measure), rng), self._counted.tally.rows
         new = curve.allocate(whole("budget", budget, 0, 10**12), rows, now)
         return self.table(
             {"new_rows": new, "now": now, "after": now * curve(rows + new) / curve(rows)}
@@ -197,7 +215,7 @@ class Posterior(Plottable):
         _service("save")(self, path)
 
     def __len__(self) -> int:
-        return len(self.counted.tally)
+        return len(self._counted.tally)
 
     def __iter__(self) -> Iterator[object]:
         return iter(labels.plain(self.groups))
@@ -211,15 +229,15 @@ class Posterior(Plottable):
             label = self.groups[np.asarray(label, bool)]
         if isinstance(label, list | np.ndarray):
             chosen = np.unique([self._position(one) for one in label]).astype(np.int64)
-            groups, tally = self.groups[chosen], self.counted.tally.take(chosen)
+            groups, tally = self.groups[chosen], self._counted.tally.take(chosen)
         else:
             position = self._position(label)
-            groups, tally = None, self.counted.tally.take(slice(position, position + 1))
-        return Posterior(self.prior, replace(self.counted, tally=tally, groups=groups, left_out=0))
+            groups, tally = None, self._counted.tally.take(slice(position, position + 1))
+        return Posterior(self.prior, replace(self._counted, tally=tally, groups=groups, left_out=0))
 
     def __repr__(self) -> str:
         groups = "one group" if self.single else f"{len(self):,} groups"
-        rows = int(self.counted.tally.counts.sum())
+        rows = int(self._counted.tally.counts.sum())
         return f"<Posterior: {groups}, {rows:,} rows, {self.prior.kind}>"
 
     @cached_property
@@ -238,12 +256,12 @@ class Posterior(Plottable):
         )
 
     def _uncertain(
-        self, work: Callable[[Uncertainty, slice], Result], rng: Seed, *, draws: bool = True
+        self, work: Callable[[Uncertainty, slice], Result], level: float | None, rng: Seed
     ) -> list[Result]:
-        """`work` on each block of groups. Few groups can afford more draws."""
-        model, tally, seed = self.prior.model, self.counted.tally, as_integer(rng)
-        parts = self._blocks(groups_at_once(model) if draws else None)
-        size = _DRAWS_FOR_ONE if len(self) == 1 else _DRAWS
+        """`work` on each block of groups, with the draws that `level` needs, if there is one."""
+        model, tally, seed = self.prior.model, self._counted.tally, as_integer(rng)
+        size = draws_for(level or 0, _DRAWS_FOR_ONE if len(self) == 1 else _DRAWS)
+        parts = self._blocks(None if level is None else groups_at_once(model, size))
         tick = ticker("Estimating", len(parts))
 
         def run(block: slice) -> Result:
@@ -255,16 +273,18 @@ class Posterior(Plottable):
         return in_parallel(run, parts)
 
     def _interval(
-        self, x: ArrayLike, work: Callable[[Uncertainty, Array], Array], rng: Seed
+        self, x: ArrayLike, work: Callable[[Uncertainty, Array], Array], level: float, rng: Seed
     ) -> tuple[Any, Any]:
         points, shape = against_members(x, () if self.single else (len(self),))
-        ends = self._uncertain(lambda block, members: work(block, points[:, members]), rng)
+        ends = self._uncertain(
+            lambda block, members: work(block, points[:, members]), checked_level(level), rng
+        )
         low, high = np.concatenate(ends, axis=2).reshape(2, *shape)
         return low, high
 
     def _standing(self, measure: Measure, rng: Seed) -> tuple[LearningCurve, Array]:
         """The prior's learning curve, and where each group stands now."""
-        now = np.concatenate(self._uncertain(lambda block, _: measure(block), rng))
+        now = np.concatenate(self._uncertain(lambda block, _: measure(block), measure.level, rng))
         return planning.learning_curve(self.prior.model, measure, as_integer(rng)), now
 
     def _position(self, label: object) -> int:
@@ -288,10 +308,6 @@ def _is_mask(label: Any) -> bool:
         and len(label) > 0
         and all(isinstance(one, bool | np.bool_) for one in label)
     )
-
-
-def _level(level: float) -> float:
-    return number("level", level, 0, 1, strict=True)
 
 
 def _apply(rule: Rule, tally: Tally, seed: Seed, block: slice) -> Batch:

@@ -75,9 +75,9 @@ class Prior(Plottable):
         """Condition on rows: arrays, or names of columns in `data`. Without groups, on one."""
         rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
         rows.warn_if_incomplete()
-        return self.condition(rows)
+        return self._condition(rows)
 
-    def condition(self, rows: Rows) -> Posterior:
+    def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
         return Posterior(self, replace(rows, tally=self.model.admit(rows.tally)))
 

@@ -23,6 +23,14 @@ _MOST_AT_ONCE = 128
 Score = Callable[[Batch, np.random.Generator], Array]
 
 
+def prior_draws(model: Model, size: int, rng: np.random.Generator) -> Batch:
+    """True laws of `size` new groups, each drawn given a first row of its own.
+
+    That is still a draw from the prior, and it lets a learned one place narrow groups.
+    """
+    return model.draw(model.admit(model.mean(Tally.empty(size)).tally(1, rng)), 1, rng)
+
+
 @dataclass(frozen=True)
 class Simulation:
     """Groups of `rows` rows that come from `truth`, and are shown to `model`."""

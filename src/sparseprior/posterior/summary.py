@@ -41,7 +41,8 @@ class Request:
         return found
 
     def _of_numbers(self, block: Uncertainty, estimate: Batch, column: Column) -> Named:
-        yield "mean", estimate.mean()
+        ends = None if self.level is None else block.mean_interval(self.level, column)[:, None]
+        yield from _with_ends(["mean"], estimate.mean()[None], ends)
         yield "sd", np.sqrt(estimate.variance())
         quantiles = np.array([0.5, 0.9]) if self.quantiles is None else self.quantiles
         levels, limits = _for_each(quantiles, block), _for_each(self.above, block)

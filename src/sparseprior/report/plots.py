@@ -50,7 +50,7 @@ def _estimate(
     **style: Any,
 ) -> None:
     size, most = max(estimate.batch_shape, default=1), whole("most", most, 1)
-    laws = estimate.map(lambda batch, _: batch.take(np.arange(min(most, len(batch)))))[0]
+    laws = estimate._map(lambda batch, _: batch.take(np.arange(min(most, len(batch)))))[0]
     names = getattr(laws, "names", ())
     if laws.event_shape > (1,) and column is None:
         _contours(ax, laws, names, style)
@@ -73,7 +73,7 @@ def _posterior(
 ) -> None:
     level = number("level", level, 0, 1, strict=True)
     model, names = posterior.prior.model, posterior.prior.value_names
-    tally = posterior.counted.tally.take(slice(whole("most", most, 1)))
+    tally = posterior._counted.tally.take(slice(whole("most", most, 1)))
     laws = model.mean(tally)
     if laws.event_shape > (1,) and column is None:
         handles = _contours(ax, laws, names, style)
@@ -113,7 +113,7 @@ def _prior(
     view = _view(ax, laws, column, bins, prior.value_names, prior.kind == "categorical")
     for masses in view.masses(laws).T:
         _outline(ax, view, masses, {"color": "C0", "alpha": 0.35, "linewidth": 0.8})
-    mean = view.masses(prior.estimate().batch)[:, 0]
+    mean = view.masses(prior.estimate()._batch)[:, 0]
     _outline(ax, view, mean, {"color": "black", "label": "a group with no rows", **style})
     ax.legend(frameon=False)
 

@@ -139,17 +139,10 @@ def bands(model: Model, tally: Tally, views: list[View], level: float, draws: in
     def of_block(block: slice) -> list[Array]:
         groups, rng = tally.take(block), np.random.default_rng(block.start)
         own = [view.take(block) for view in views]
-        if isinstance(own[0], Bins) and model.kind != "vector":
-            cuts = np.broadcast_to(own[0].edges, (own[0].size + 1, len(groups))).copy()
-            return [central(np.diff(model.draw_cdfs(groups, cuts, draws, rng), axis=0))]
-        if isinstance(own[0], Bars):
-            labels = np.broadcast_to(own[0].labels[:, None], (len(own[0].labels), len(groups)))
-            return [central(model.draw_pmfs(groups, labels, draws, rng))]
         drawn = model.draw(groups, draws, rng)
         return [central(view.masses(drawn).reshape(-1, len(groups), draws)) for view in own]
 
-    at_once = min(groups_at_once(model) * max(600 // draws, 1), model.block_size)
-    parts = in_parallel(of_block, blocks(len(tally), at_once))
+    parts = in_parallel(of_block, blocks(len(tally), groups_at_once(model, draws)))
     return [np.concatenate(each, axis=2).clip(min=0) for each in zip(*parts, strict=True)]
 
 

@@ -1,16 +1,13 @@
-"""Frozen dataclasses in a zip of one JSON manifest and NumPy arrays. Reading runs no code."""
+"""A tree of parts in a zip of one JSON manifest and NumPy arrays. Reading runs no code."""
 
 import base64
-import dataclasses
 import json
 import math
-import types
-import typing
 import zipfile
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -36,11 +33,13 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], object]]] 
 }
 
 
-class Writer:
-    """`name_of` gives the name under which a class is stored, or refuses it."""
+class Part(NamedTuple):
+    tag: str
+    fields: dict[str, Any]
 
-    def __init__(self, name_of: Callable[[type], str]) -> None:
-        self._name_of = name_of
+
+class Writer:
+    def __init__(self) -> None:
         self._arrays: dict[int, tuple[str, Array]] = {}
 
     def write(self, stream: BinaryIO, version: int, content: object) -> None:
@@ -61,6 +60,9 @@ class Writer:
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value
+        if isinstance(value, Part):
+            fields = {name: self._encoded(field) for name, field in value.fields.items()}
+            return {"part": value.tag, "fields": fields}
         if isinstance(value, tuple):
             return [self._encoded(item) for item in value]
         if isinstance(value, np.ndarray):
@@ -71,21 +73,21 @@ class Writer:
         for tag, (kind, to_text, _) in _SCALARS.items():
             if isinstance(value, kind):
                 return {tag: to_text(value)}
-        name = self._name_of(type(value))
-        fields = [field.name for field in dataclasses.fields(value) if field.init]
-        return {"class": name, "fields": {f: self._encoded(getattr(value, f)) for f in fields}}
+        raise InputError(
+            f"A {type(value).__name__} cannot be saved. "
+            "Labels may be text, numbers, dates and tuples."
+        )
 
 
 class Reader:
-    """`build` makes an object from a stored class name and fields, or refuses it."""
-
-    def __init__(self, archive: zipfile.ZipFile, build: Callable[[str, dict[str, Any]], Any]):
+    def __init__(self, archive: zipfile.ZipFile) -> None:
         size = sum(member.file_size for member in archive.infolist())
         limits.refuse_past(limits.UNPACKED_BYTES, size, "bytes once unpacked")
-        self._archive, self._build = archive, build
+        self._archive = archive
         self._arrays: dict[str, Array] = {}
 
-    def read(self, newest: int) -> Any:
+    def read(self, newest: int) -> tuple[int, Any]:
+        """The version and the content."""
         with self._archive.open(MANIFEST) as member:
             manifest = json.loads(member.read(self._archive.getinfo(MANIFEST).file_size))
         if manifest["version"] > newest:
@@ -93,16 +95,18 @@ class Reader:
                 f"Its format is version {manifest['version']}, and this sparseprior reads up to "
                 f"version {newest}. Upgrade sparseprior."
             )
-        return self._decoded(manifest["content"])
+        return manifest["version"], self._decoded(manifest["content"])
 
     def _decoded(self, node: Any) -> Any:
         if isinstance(node, list):
             return tuple(map(self._decoded, node))
         if not isinstance(node, dict):
             return node
-        if "class" in node:
+        if "fields" in node:
             fields = {name: self._decoded(field) for name, field in node["fields"].items()}
-            return self._build(node["class"], fields)
+            return Part(
+                node["part" if "part" in node else "class"], fields
+            )  # version 1 said "class"
         ((tag, content),) = node.items()
         if tag == "array":
             return self._array(content)
@@ -117,21 +121,3 @@ class Reader:
                 if member.read(1):  # the checksum is tested only at a member's end
                     raise ValueError(f"{name} is longer than its shape")
         return self._arrays[name]
-
-
-def has_type(value: object, hint: Any) -> bool:
-    """Whether a value fits the annotation of a dataclass field."""
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType):
-        return any(has_type(value, option) for option in arguments)
-    if origin is typing.Literal:
-        return isinstance(value, str) and value in arguments
-    if origin is tuple:
-        if not isinstance(value, tuple):
-            return False
-        hints = arguments[:1] * len(value) if arguments[-1] is ... else arguments
-        return len(hints) == len(value) and all(map(has_type, value, hints))
-    if hint is float:
-        return isinstance(value, int | float)
-    kind = origin or hint
-    return hint is Any or not isinstance(kind, type) or isinstance(value, kind)

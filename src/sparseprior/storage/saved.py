@@ -1,7 +1,6 @@
 """The saved file of a prior or a posterior."""
 
 import os
-import typing
 import zipfile
 from importlib import import_module
 from pathlib import Path
@@ -14,51 +13,18 @@ from sparseprior.core.errors import InputError
 from sparseprior.data.files.atomic import replacing
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.storage import archive
+from sparseprior.storage import archive, version_1
+from sparseprior.storage.archive import Part
+from sparseprior.storage.schema import SCHEMA
 
-VERSION = 1
+VERSION = 2
 
-# The only classes that a file may hold, each with its module, which is imported when needed.
-_CLASSES = {
-    "Atoms": "models.atoms",
-    "CategoricalModel": "models.column.categories",
-    "Cells": "models.column.cells",
-    "Columns": "models.vectors.scores",
-    "Dictionary": "models.vectors.experts",
-    "Dirichlet": "theory.dirichlet",
-    "Experts": "models.vectors.model",
-    "Families": "models.column.families",
-    "Finite": "models.exact.finite",
-    "FiniteMasses": "models.exact.finite",
-    "Fractal": "theory.fractal",
-    "FramePrior": "models.vectors.frames",
-    "Gate": "models.schedule",
-    "GaussianLocation": "theory.location",
-    "Hypercube": "theory.signs",
-    "LocationScale": "models.column.location_scale",
-    "Masses": "distributions.masses",
-    "Mixture": "models.exact.mixture",
-    "Normal": "distributions.normal",
-    "NumericModel": "models.column.numeric",
-    "Perturbation": "theory.signs",
-    "Posterior": "posterior.posterior",
-    "Prior": "posterior.prior",
-    "Ranking": "distributions.ranked",
-    "Recording": "distributions.vectors.recording",
-    "Rows": "data.rows",
-    "Scale": "models.column.cells",
-    "Schedule": "models.schedule",
-    "Shape": "models.vectors.experts",
-    "Surface": "models.surface",
-    "Tally": "data.tally",
-    "VectorModel": "models.vectors.model",
-    "Warp": "distributions.vectors.warp",
-}
+_TAGS = {f"sparseprior.{entry.home}": tag for tag, entry in SCHEMA.items()}
 
 
 def save(content: object, path: str | os.PathLike[str]) -> None:
     with replacing(path) as stream:
-        archive.Writer(_name_of).write(stream, VERSION, content)
+        archive.Writer().write(stream, VERSION, _parts(content))
 
 
 def is_saved(path: str | os.PathLike[str]) -> bool:
@@ -73,9 +39,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     """The Prior or the Posterior that was saved at `path`. No code in the file is run."""
     with Path(path).open("rb") as stream:
         try:
-            content = archive.Reader(zipfile.ZipFile(stream), _build).read(VERSION)
-            if not isinstance(content, _class("Prior") | _class("Posterior")):
+            version, tree = archive.Reader(zipfile.ZipFile(stream)).read(VERSION)
+            tree = version_1.upgraded(tree) if version == 1 else tree
+            if not isinstance(tree, Part) or tree.tag not in ("prior", "posterior"):
                 raise ValueError("it holds neither")
+            content = _built(tree)
         except InputError as error:
             raise InputError(f"Cannot load {path}. {error}") from None
         except Exception as error:  # zip, zlib, JSON and NumPy each fail in many ways of their own
@@ -85,38 +53,35 @@ def load(path: str | os.PathLike[str]) -> Any:
     return content
 
 
-def _name_of(kind: type) -> str:
-    name = kind.__name__
-    if name not in _CLASSES or _class(name) is not kind:
-        raise InputError(
-            f"A {name} cannot be saved. Labels may be text, numbers, dates and tuples."
-        )
-    return name
+def _parts(value: Any) -> Any:
+    tag = _TAGS.get(f"{type(value).__module__}.{type(value).__name__}")
+    if tag is None:
+        return tuple(map(_parts, value)) if isinstance(value, tuple) else value
+    _, fields, attributes = SCHEMA[tag]
+    return Part(tag, {name: _parts(getattr(value, attributes.get(name, name))) for name in fields})
 
 
-def _class(name: str) -> Any:
-    if name not in _CLASSES:
-        raise InputError(f"It holds a {name!r}, which this sparseprior does not know.")
-    return getattr(import_module(f"sparseprior.{_CLASSES[name]}"), name)
-
-
-def _build(name: str, fields: dict[str, Any]) -> Any:
-    kind = _class(name)
-    hints = typing.get_type_hints(kind, localns={"Prior": _class("Prior")})
-    for field, value in fields.items():
-        if not archive.has_type(value, hints[field]):
-            raise ValueError(f"the {field} of a {name} cannot be a {type(value).__name__}")
-        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
-            raise ValueError(f"the {field} of a {name} is not all numbers")
-    made = kind(**fields)
-    if name == "Tally":
+def _built(value: Any) -> Any:
+    if not isinstance(value, Part):
+        return tuple(map(_built, value)) if isinstance(value, tuple) else value
+    tag, given = value
+    if tag not in SCHEMA:
+        raise InputError(f"It holds a {tag!r}, which this sparseprior does not know.")
+    home, types, attributes = SCHEMA[tag]
+    built = {attributes.get(name, name): _built(field) for name, field in given.items()}
+    for name in sorted(types.keys() | given.keys()):
+        if name not in types or name not in given or not types[name](given[name]):
+            raise ValueError(f"the {name} of its {tag} is not as the format says")
+    module, _, kind = home.rpartition(".")
+    made = getattr(import_module(f"sparseprior.{module}"), kind)(**built)
+    if tag == "tally":
         _check_tally(made)
-    elif name == "Rows":
+    elif tag == "rows":
         _check_rows(made)
-    elif name == "Atoms":
+    elif tag == "atoms":
         limits.refuse_past(limits.ATOMS, len(made), "atoms")
-    elif name == "Posterior":
-        _check_kind(made.prior.kind, made.counted.tally)
+    elif tag == "posterior":
+        _check_kind(made.prior.kind, made._counted.tally)
     return made
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.distributions.batch import Batch, numbers
+from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.vectors.marginal import TERMS, Marginal
 from sparseprior.distributions.vectors.mixtures import Mixtures
-from sparseprior.distributions.vectors.recording import Recording
-from sparseprior.distributions.vectors.warp import Warp
+from sparseprior.distributions.warp import Warp
 
 
 @dataclass(frozen=True, eq=False)

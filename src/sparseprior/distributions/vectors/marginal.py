@@ -12,9 +12,9 @@ from numpy.polynomial.hermite_e import hermevander
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.batch import Batch, numbers
+from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.vectors.mixtures import Line
-from sparseprior.distributions.vectors.recording import Recording
-from sparseprior.distributions.vectors.warp import Warp
+from sparseprior.distributions.warp import Warp
 
 TERMS = 9
 _SPACING, _REACH = 0.25, 7.0  # of the quadrature, in standard deviations

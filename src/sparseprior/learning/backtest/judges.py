@@ -19,7 +19,7 @@ from sparseprior.data import labels
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.learning.backtest.kernels import Kernels, Line, spreads
-from sparseprior.learning.rounding import find_step
+from sparseprior.models.scale import Scale
 
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])[:, None]
 _CELLS_PER_SPREAD = 16
@@ -66,39 +66,46 @@ class OfCategories:
 
 @dataclass(frozen=True, eq=False)
 class OfNumbers:
-    """Its marks are (4, groups): the log score, the quantile loss, the coverage and the merit."""
+    """Its marks are (6, groups): the `METRICS`, with errors as squares, and the merit."""
 
     line: Line
+    limit: float  # the pool's 90th percentile, or the last value that some rows pass
     column: int | None  # of vectors, whose losses are in units of a typical group's spread
 
     @classmethod
-    def of(
-        cls, tally: Tally, column: int | None, step: float | None, ends: tuple[float, float] | None
-    ) -> OfNumbers:
+    def of(cls, tally: Tally, column: int | None, scale: Scale) -> OfNumbers:
         rows = tally if column is None else tally.column(column)
-        lattice = find_step(rows.values) if step is None else (step, 0.0)
-        low, high = ends or (0.0 if rows.values.min() >= 0 else -np.inf, np.inf)
+        rule = scale.usual[column or 0]
+        limit = np.quantile(rows.values, 0.9, weights=rows.counts, method="inverted_cdf")
+        limit = min(limit, rows.values[rows.values < rows.values.max()].max(initial=-np.inf))
         spread = spreads(rows, 0.0)
         usual = np.median(spread[spread > 0]) if spread.any() else np.ptp(rows.values) or 1.0
-        return cls(Line(*lattice, low, high, float(usual)), column)
+        line = Line(*map(float, (rule.step, rule.origin, rule.low, rule.high, usual)))
+        return cls(line, float(limit), column)
 
     def marks(self, estimate: Distribution, exam: Exam, known: Array) -> Array:
         law = estimate if self.column is None else estimate.marginal(self.column)
         exam = Exam(*map(self._own, exam))
-        return self._marks(exam, law.cdf(self._cells(exam)), law.icdf)
+        return self._marks(
+            exam, law.cdf(self._cells(exam)), law.icdf, law.mean(), law.ccdf(self.limit)
+        )
 
     def marks_alone(self, shown: Tally, exam: Exam) -> Array:
-        """Of the best blend of kernel estimates."""
-        exam = Exam(*map(self._own, exam))
-        cells, kernels = (
-            self._cells(exam),
-            Kernels(self._own(shown), self.line, self._width(exam) / 2),
-        )
+        """Of the best blend of kernel estimates; the mean and the tail are the rows' own."""
+        exam, shown = Exam(*map(self._own, exam)), self._own(shown)
+        cells, kernels = self._cells(exam), Kernels(shown, self.line, self._width(exam) / 2)
         parts = kernels.cdfs(np.concatenate(cells)).reshape(-1, *cells.shape)
         weights = _best_blend(parts[:, 1] - parts[:, 0], exam.rows()[1])
-        return self._marks(exam, np.tensordot(weights, parts, 1), partial(kernels.icdf, weights))
+        return self._marks(
+            exam,
+            np.tensordot(weights, parts, 1),
+            partial(kernels.icdf, weights),
+            *self._plain(shown),
+        )
 
-    def _marks(self, exam: Exam, cdfs: Array, icdf: Callable[[Array], Array]) -> Array:
+    def _marks(
+        self, exam: Exam, cdfs: Array, icdf: Callable[[Array], Array], mean: Array, tail: Array
+    ) -> Array:
         (values, shares), (below, above), usual = exam.rows(), cdfs, self.line.spread
         log_score = _log_score(above - below, shares) - np.log(self._width(exam))
         misses = values[:, None] - icdf(_LEVELS.repeat(values.shape[1], axis=1))
@@ -108,7 +115,15 @@ class OfNumbers:
         above = np.maximum(above, below + 1e-12)
         inside = (above.clip(0.05, 0.95) - below.clip(0.05, 0.95)) / (above - below)
         unit = 1.0 if self.column is None else usual
-        return np.stack([log_score, loss / unit, (shares * inside).sum(axis=0), merit])
+        seen_mean, seen_tail = self._plain(exam.hidden)
+        squares = ((mean - seen_mean) / unit) ** 2, (tail - seen_tail) ** 2
+        return np.stack([log_score, loss / unit, (shares * inside).sum(axis=0), *squares, merit])
+
+    def _plain(self, tally: Tally) -> tuple[Array, Array]:
+        """Each group's own mean, and its share of rows past the limit."""
+        terms = tally.values, tally.values > self.limit
+        mean, tail = (tally.sums(tally.counts * term) / tally.rows for term in terms)
+        return mean, tail
 
     def _own(self, tally: Tally) -> Tally:
         return tally if self.column is None else tally.column(self.column)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from sparseprior.core.types import Array
 from sparseprior.data import frames, labels
 
 METHODS = ("sparseprior", "pool", "alone")
-METRICS = ("log_score", "quantile_loss", "coverage")
+ERRORS = ("mean_error", "tail_error")  # roots of mean squares
+METRICS = ("log_score", "quantile_loss", "coverage", *ERRORS)
 
 _NEGLIGIBLE = 0.01  # a row is 1% likelier, or the quantile loss is 1% less
 
@@ -26,6 +28,15 @@ class Score(NamedTuple):
     @classmethod
     def of(cls, by_group: Array) -> Score:
         return cls(float(by_group.mean()), float(by_group.std(ddof=1) / np.sqrt(len(by_group))))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The central 90%."""
+        return self.value - 1.645 * self.standard_error, self.value + 1.645 * self.standard_error
+
+    def root(self) -> Score:
+        root = self.value**0.5
+        return Score(root, self.standard_error / (2 * root) if root else 0.0)
 
     def __str__(self) -> str:
         error = self.standard_error
@@ -45,6 +56,7 @@ class Backtest(Plottable):
     scores: dict[str, dict[str, Score]]  # by method, then by metric
     gain_over_pool: Score  # in log score, paired by group
     gain_over_alone: dict[int, Score]  # in `measure`, by the rows that a group alone is given
+    losses: tuple[tuple[str, str], ...]  # each of `ERRORS`, and the rival, where we clearly lose
     columns: int  # how many were scored, one at a time
     backend: str
 
@@ -60,20 +72,19 @@ class Backtest(Plottable):
 
     @property
     def groups_differ(self) -> bool:
-        """Whether we beat one distribution for all groups."""
+        """Whether we clearly beat the pool. If not, the groups may still differ."""
         return _is_clear(self.gain_over_pool)
 
     @property
     def worth(self) -> float:
         """The rows that a group alone needs to score as well; see `worth_is_lower_bound`."""
-        sizes, gains = list(self.gain_over_alone), [s.value for s in self.gain_over_alone.values()]
-        if self.worth_is_lower_bound:
-            return sizes[-1]
-        behind = max((index for index, gain in enumerate(gains) if gain > 0), default=None)
-        if behind is None:
-            return sizes[0]
-        part = gains[behind] / (gains[behind] - gains[behind + 1])
-        return float(sizes[behind] * (sizes[behind + 1] / sizes[behind]) ** part)
+        return min(self._caught_up(lambda gain: gain.value), max(self.gain_over_alone))
+
+    @property
+    def worth_interval(self) -> tuple[float, float]:
+        """The central 90%. An end is infinite if the groups ran out of rows before it."""
+        low = self._caught_up(lambda gain: gain.interval[0])
+        return min(low, self.worth), self._caught_up(lambda gain: gain.interval[1])
 
     @property
     def worth_is_lower_bound(self) -> bool:
@@ -82,22 +93,16 @@ class Backtest(Plottable):
 
     @property
     def verdict(self) -> str:
-        alone, sentences = self.gain_over_alone[self.rows], []
-        if alone.value <= max(alone.standard_error, _NEGLIGIBLE):
-            worse = _is_clear(Score(-alone.value, alone.standard_error))
-            how = f"by {self.measure}, groups alone do {'better' if worse else 'as well'}"
-            sentences.append(f"Pooling does not help here: {how}.")
-        elif not self.pooling_helps:
-            sentences.append("Pooling may help here, but the gain is within the noise.")
-        elif round(self.worth) > self.rows:
-            verb = "row here is" if self.rows == 1 else "rows here are"
-            least = "at least " if self.worth_is_lower_bound else ""
-            sentences.append(f"{self.rows:,} {verb} worth {least}{self.worth:,.0f} alone.")
-        else:
-            sentences.append("Pooling helps, though the groups are too small to say how much.")
+        sentences = [self._against_alone()]
         if not self.groups_differ:
             where = " in any one column" if self.columns > 1 else ""
-            sentences.append(f"The groups do not measurably differ{where}: the pool is as good.")
+            sentences.append(
+                f"Whether the groups differ{where} is inconclusive: there are too few rows to "
+                "tell them from the pool."
+            )
+        for metric, rival in self.losses:
+            who = "the pool does" if rival == "pool" else "groups alone do"
+            sentences.append(f"For the {metric.removesuffix('_error')}, {who} better.")
         return " ".join(sentences)
 
     @property
@@ -124,6 +129,33 @@ class Backtest(Plottable):
         widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
         lines = ["   ".join(map(str.ljust, line, widths)).rstrip() for line in [header, *body]]
         return "\n".join([self.verdict, self.setting, "", *lines])
+
+    def _against_alone(self) -> str:
+        gain = self.gain_over_alone[self.rows]
+        if gain.interval[1] <= _NEGLIGIBLE:
+            how = "better" if _is_clear(Score(-gain.value, gain.standard_error)) else "as well"
+            return f"Pooling does not help here: by {self.measure}, groups alone do {how}."
+        if not self.pooling_helps:
+            return "Whether pooling helps is inconclusive: the gain is within the noise."
+        if round(self.worth) <= self.rows:
+            return "Pooling helps, though the groups are too small to say how much."
+        (low, high), verb = (
+            self.worth_interval,
+            "row here is" if self.rows == 1 else "rows here are",
+        )
+        if self.worth_is_lower_bound:
+            return f"{self.rows:,} {verb} worth at least {low:,.0f} alone."
+        ends = f"{low:,.0f} to {high:,.0f}" if high < np.inf else f"{low:,.0f} or more"
+        return f"{self.rows:,} {verb} worth {self.worth:,.0f} alone (90% interval: {ends})."
+
+    def _caught_up(self, lead: Callable[[Score], float]) -> float:
+        """The rows at which a group alone has closed this lead for good."""
+        sizes, leads = list(self.gain_over_alone), list(map(lead, self.gain_over_alone.values()))
+        behind = max((index for index, each in enumerate(leads) if each > 0), default=None)
+        if behind is None or behind == len(sizes) - 1:
+            return sizes[0] if behind is None else np.inf
+        part = leads[behind] / (leads[behind] - leads[behind + 1])
+        return float(sizes[behind] * (sizes[behind + 1] / sizes[behind]) ** part)
 
 
 def _is_clear(gain: Score) -> bool:

@@ -1,5 +1,6 @@
 """Holding out groups from the prior, and rows from the groups."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.learning.backtest.judges import Exam, OfCategories, OfNumbers
-from sparseprior.learning.backtest.result import METHODS, METRICS, Backtest, Score
-from sparseprior.learning.fit import Support, fit_prior
+from sparseprior.learning.backtest.result import ERRORS, METHODS, METRICS, Backtest, Score
+from sparseprior.learning.fit import fit_prior
+from sparseprior.learning.scale import Step, Support, stated_scale, with_inferred
 from sparseprior.posterior.intervals import some_columns
 from sparseprior.posterior.prior import Prior
 
@@ -27,6 +29,7 @@ _MOST_REPEATS = 8  # few groups are each split several times
 _MOST_HIDDEN = 40
 _MOST_ALONE = 640
 _MOST_POOLED = 20_000
+_MATERIAL = 1.05  # a ratio of squared errors
 
 
 class Learned(NamedTuple):
@@ -41,7 +44,7 @@ def run_backtest(
     *,
     kind: Kind | None = None,
     support: Support | None = None,
-    step: float | None = None,
+    step: Step | None = None,
     rows: int = 10,
     rng: Seed = None,
 ) -> Backtest:
@@ -67,8 +70,7 @@ def run_backtest(
     to_hide = np.minimum(groups.rows // 4, groups.rows - rows).clip(1, _MOST_HIDDEN)
     hidden, rest = groups.split(to_hide.astype(np.int64), generator)
     exam, (shown, spare) = Exam(groups, hidden), rest.split(rows, generator)
-    step = 1.0 if kind == "count" and step is None else step
-    judges = _judges(tally, learned[0].prior, step, support)
+    judges = _judges(tally, learned[0].prior, kind, support, step)
 
     by_fold = np.split(
         np.arange(len(groups)), repeats * np.cumsum([*map(len, folds[:-1])], dtype=int)
@@ -90,15 +92,26 @@ def run_backtest(
         own = own.plus(spare.take(able).split(max(size - rows, 0), generator)[0])
         rival = alone if size == rows else _alone(judges, own, exam.take(able))
         gains[size] = score(ours[-1, able] - rival[-1])
-        if size > rows and gains[size].value <= 0:
+        if size > rows and gains[size].interval[1] <= 0:
             break
     tick()
     scores = {
-        method: dict(zip(METRICS, map(score, marks), strict=False))
+        method: {
+            metric: score(row).root() if metric in ERRORS else score(row)
+            for metric, row in zip(METRICS, marks, strict=False)
+        }
         for method, marks in zip(METHODS, (ours, pool, alone), strict=True)
     }
     over_pool = score(ours[0] - pool[0])
-    return Backtest(rows, asked, len(scored), scores, over_pool, gains, len(judges), table.backend)
+    losses = tuple(
+        (metric, rival)
+        for rival, marks in (("pool", pool), ("alone", alone))
+        for metric, mine, theirs in zip(METRICS, ours, marks, strict=False)
+        if metric in ERRORS and score(mine - _MATERIAL * theirs).interval[0] > 0
+    )
+    return Backtest(
+        rows, asked, len(scored), scores, over_pool, gains, losses, len(judges), table.backend
+    )
 
 
 def _affordable(sizes: Array, rows: int) -> int:
@@ -126,16 +139,16 @@ def _sizes_alone(available: Array, rows: int) -> list[int]:
     return sorted({int(size) for size in sizes})
 
 
-def _judges(tally: Tally, prior: Prior, step: float | None, support: Support | None) -> list[Judge]:
+def _judges(
+    tally: Tally, prior: Prior, kind: Kind | None, support: Support | None, step: Step | None
+) -> list[Judge]:
     if tally.levels is not None:
         return [OfCategories(tally.levels)]
+    stated = stated_scale(math.prod(tally.values.shape[1:]), kind, support, step)
+    scale = with_inferred(stated, tally.values)
     if prior.kind == "vector":
-        return [OfNumbers.of(tally, k, None, None) for k in some_columns(prior.estimate().batch)]
-    if support is None:
-        return [OfNumbers.of(tally, None, step, None)]
-    low, high = support
-    ends = -np.inf if low is None else low, np.inf if high is None else high
-    return [OfNumbers.of(tally, None, step, ends)]
+        return [OfNumbers.of(tally, k, scale) for k in some_columns(prior.estimate()._batch)]
+    return [OfNumbers.of(tally, None, scale)]
 
 
 def _as_one_group(tally: Tally, rng: np.random.Generator) -> Tally:
@@ -149,8 +162,8 @@ def _ours_and_pools(judges: list[Judge], learned: Learned, shown: Tally, exam: E
     """(3, marks, groups). The pools are the estimates with no rows, and with the others' rows."""
     prior = learned.prior
     prior.model.admit(exam.hidden)  # a hidden row, too, must obey the stated support and step
-    ours = Distribution.of(prior.condition(Rows(shown, np.arange(len(shown)))).estimate().batch)
-    laws = ours, prior.estimate(), prior.condition(Rows(learned.pool, None)).estimate()
+    ours = Distribution._of(prior._condition(Rows(shown, np.arange(len(shown)))).estimate()._batch)
+    laws = ours, prior.estimate(), prior._condition(Rows(learned.pool, None)).estimate()
     known = laws[1].categories if prior.kind == "categorical" else np.zeros(0)
     marks = [[judge.marks(law, exam, known) for judge in judges] for law in laws]
     return np.asarray(np.mean(marks, axis=1))

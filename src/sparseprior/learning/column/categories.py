@@ -1,62 +1,83 @@
 """Learning the prior of a column of categories."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sparseprior.core import limits
 from sparseprior.core.types import Array
+from sparseprior.data.labels import plain
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranking
-from sparseprior.learning.column.crossfit import cross_fit
-from sparseprior.learning.column.folds import Column
-from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
+from sparseprior.learning.column.learner import Column, Makers, learn_column, tree_levels
+from sparseprior.learning.column.training import Training
+from sparseprior.learning.scale import stated_scale
 from sparseprior.models.atoms import Atoms
 from sparseprior.models.column.categories import CategoricalModel, ranked
-from sparseprior.models.column.cells import Cells, Scale
-from sparseprior.models.schedule import softmax
+from sparseprior.models.column.cells import Cells
+from sparseprior.models.column.polya_tree import PolyaTree
+from sparseprior.models.families.clusters import fit_clusters
+from sparseprior.models.families.exemplars import exemplars
+from sparseprior.models.families.tilts import TiltFit, fit_tilts, orthonormal
+from sparseprior.models.weights import softmax
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
 _SHARED_CELLS = 48
 _DIRECTIONS = 16
 _ROWS_OF_ONE_OPINION = 30
 _RATES = np.geomspace(0.05, 200, 60)
+_CLUSTERINGS, _GROUPS_IN_A_CLUSTER = (2, 6, 24, 128), 8
+# The levels of the tree, each a strength and the belief in it. The rough ones are Dirichlet laws.
+_SMOOTH = {1e6: 3.0}
+_ROUGH = {0.5: 0.1, 3: 0.2, 10: 0.3, 30: 0.3, 100: 0.3, 300: 0.5, 1000: 0.5, 5000: 0.5}
+_COARSE_WORTH = (5_000.0, 0.25)
 
 
 def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalModel:
     assert sample.levels is not None
-    totals = np.bincount(sample.values.astype(np.int64), sample.counts, len(sample.levels))
+    levels, boolean = sample.levels, all(isinstance(one, bool) for one in plain(sample.levels[:3]))
+    if boolean and len(levels) == 1:
+        levels = np.array([levels[0], not levels[0]])
+    totals = np.bincount(sample.values.astype(np.int64), sample.counts, len(levels))
     order = np.argsort(-totals, kind="stable")
-    ranking, cells = Ranking(sample.levels[order]), _cells(totals[order])
-    column = Column(cells, partial(_pooled, cells.widths[:-1]), _fit_plain, None, detail=1.0)
+    ranking, cells = Ranking(levels[order]), _cells(totals[order])
     ranks = ranked(sample, ranking)[0]
-    model = cross_fit(ranks, column, rng)
-    ceded = _ceded_to_unseen(ranks, cells)
-    shared = tuple(_with_unseen(atoms, ceded) for atoms in model.families.shared)
-    return CategoricalModel(
-        ranking, replace(model, families=replace(model.families, shared=shared))
-    )
-
-
-def _ceded_to_unseen(ranks: Tally, cells: Cells) -> Array:
-    """The share of each cell's mass that belongs to categories not yet seen.
-
-    By Good and Turing, they have as much as the categories that only one group showed. The rare
-    categories pay for it, since they owe their place to luck.
-    """
+    # By Good and Turing, unseen categories have as much as those that only one group showed.
     codes = ranks.values.astype(np.int64)
-    owed = ranks.counts[np.bincount(codes)[codes] == 1].sum() + 0.5
-    totals = np.bincount(cells.locate(ranks.values), ranks.counts, len(cells))
-    luck = np.minimum(totals, cells.widths)
-    ceded: Array = luck * min(owed / luck.sum(), 0.8) / np.maximum(totals, 1)
-    return ceded
+    unseen = min((ranks.counts[np.bincount(codes)[codes] == 1].sum() + 0.5) / totals.sum(), 0.8)
+    table = Training.of(
+        ranks, cells, _of_booleans if boolean else partial(_pooled, cells.widths[:-1], unseen), rng
+    )
+    tree = PolyaTree(
+        *tree_levels(_SMOOTH, _ROUGH), 0.0, _COARSE_WORTH, table.loads.sum(), 0.0, False
+    )
+    column = Column(
+        stated_scale(1, None, (0, cells.edges[-1] - 0.5), 1), _fit_tilts, _families, None, tree
+    )
+    return CategoricalModel(ranking, learn_column(table, column, rng))
 
 
-def _with_unseen(atoms: Atoms, ceded: Array) -> Atoms:
-    masses = atoms.masses * (1 - ceded)
-    masses[:, -1] += atoms.masses @ ceded
-    return replace(atoms, masses=masses.astype(np.float32))
+def _families(training: Training, tilts: TiltFit, rng: np.random.Generator) -> Makers:
+    pool, counts = training.pool, training.counts[training.preferred]
+
+    def with_unseen(masses: Array) -> Array:
+        seen = masses[:, :-1] * ((1 - pool[-1]) / masses[:, :-1].sum(axis=1, keepdims=True))
+        return np.column_stack([seen, np.full(len(seen), pool[-1])])
+
+    def clusters(count: int, _: int) -> Atoms:
+        few = training.few[np.argsort(-training.preference)]
+        masses, weights = fit_clusters(few, pool, count, rng)
+        return Atoms.learned(with_unseen(masses), weights, sampled=False)
+
+    makers: Makers = {"normal": lambda size: Atoms.learned(tilts.masses(tilts.gaussian(size, rng)))}
+    # The tilts' basis came from these same counts, so around them exemplars would seem too good.
+    if len(masses := exemplars(counts, np.tile(pool, (len(counts), 1)))):
+        makers["exemplars"] = lambda size: Atoms.learned(with_unseen(masses[:size]))
+    for count in _CLUSTERINGS:
+        # In smaller clusters a group would mostly meet its own rows.
+        if count == _CLUSTERINGS[0] or count * _GROUPS_IN_A_CLUSTER <= len(training.tally):
+            makers[f"{count} clusters"] = partial(clusters, count)
+    return makers
 
 
 def _cells(totals: Array) -> Cells:
@@ -66,29 +87,43 @@ def _cells(totals: Array) -> Cells:
         (np.arange(len(totals)) <= _OWN_CELLS) | (np.diff(rarity, prepend=0) != 0)
     )
     edges = np.append(starts, [len(totals), len(totals) + limits.CATEGORIES + 1]) - 0.5
-    return Cells(edges, Scale(1.0, low=0.0, high=edges[-1] - 0.5, nominal=True))
+    return Cells(edges)
 
 
-def _fit_plain(base: Array, counts: Array) -> TiltFit:
+def _fit_tilts(base: Array, counts: Array) -> TiltFit:
     basis = orthonormal(_directions(counts, base), base, _DIRECTIONS)
     return fit_tilts(counts, base, basis, 1 / np.arange(1.0, basis.shape[1] + 1))
 
 
-def _pooled(categories: Array, counts: Array) -> Array:
-    """Pooled masses, for cells of so many `categories` each and a last one for the unseen."""
-    totals = counts[:, :-1].sum(axis=0)
-    expected = np.append(np.where(categories == 1, _denoised(totals), totals + 0.5), 0.1)
-    masses: Array = expected / expected.sum()
-    return masses
+def _pooled(categories: Array, unseen: float, counts: Array) -> Array:
+    """Pooled masses, for cells of so many `categories` each and a last one for the `unseen`.
+
+    The rare categories pay for the unseen, since they owe their place to luck.
+    """
+    totals = counts[:-1]
+    expected = np.where(categories == 1, _denoised(totals), totals + 0.5)
+    luck = np.minimum(expected, categories)
+    excess = expected.sum() - (1 - unseen) * totals.sum()
+    expected -= luck * np.clip(excess / luck.sum(), 0, 0.8)
+    return np.append((1 - unseen) * expected / expected.sum(), unseen)
+
+
+def _of_booleans(counts: Array) -> Array:
+    """By Jeffreys' prior. There is no third value to be seen."""
+    expected = counts + np.array([0.5, 0.5, 1e-15])
+    return np.asarray(expected / expected.sum())
 
 
 def _denoised(totals: Array) -> Array:
-    """Small counts as Poisson means, under the mixing law that makes the counts likeliest."""
-    likelihood = softmax(np.log(_RATES) * np.minimum(totals, _RATES[-1])[:, None] - _RATES)
-    law = np.ones(len(_RATES))
+    """Small counts as Poisson means, under the mixing law that makes the counts likeliest.
+
+    Only categories that occurred are counted, so the Poisson laws are cut off at zero.
+    """
+    logs = np.log(_RATES) * np.minimum(totals, _RATES[-1])[:, None] - np.log(np.expm1(_RATES))
+    likelihood, law = softmax(logs), np.ones(len(_RATES))
     for _ in range(30):
         posterior = likelihood * law / (likelihood @ law)[:, None]
-        law = posterior.sum(axis=0) + 0.1
+        law = posterior[totals > 0].sum(axis=0) + 0.01
     return np.where(totals < _RATES[-1] / 2, posterior @ _RATES, totals)
 
 

@@ -8,70 +8,96 @@ from scipy.special import ndtri
 
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
-from sparseprior.learning.column.crossfit import cross_fit
-from sparseprior.learning.column.cutting import cut_cells, tame_range
-from sparseprior.learning.column.folds import Column
-from sparseprior.learning.column.location_scale import fit_location_scale
+from sparseprior.learning.column.cutting import cut_cells
+from sparseprior.learning.column.learner import Column, Makers, learn_column, tree_levels
 from sparseprior.learning.column.pool import pooled_masses
-from sparseprior.learning.rounding import find_step
-from sparseprior.learning.tilts import TiltFit, fit_tilts, orthonormal
-from sparseprior.models.column.cells import Scale
+from sparseprior.learning.column.training import Training, row_weights
+from sparseprior.learning.outliers import fences, without_outliers
+from sparseprior.learning.scale import with_inferred
+from sparseprior.models.atoms import Atoms
+from sparseprior.models.column.cells import Cells
 from sparseprior.models.column.numeric import NumericModel
+from sparseprior.models.column.polya_tree import PolyaTree
+from sparseprior.models.column.slots import compact, extents
+from sparseprior.models.families.exemplars import exemplars
+from sparseprior.models.families.location_scale import LocationScale, fit_location_scale
+from sparseprior.models.families.probit import Probit, fit_probit
+from sparseprior.models.families.tilts import TiltFit, fit_tilts, orthonormal
+from sparseprior.models.observations import Observations
+from sparseprior.models.scale import Scale
 
 _DIRECTIONS = 16
-_DETAIL = 0.06
+_SATURATION = 2.0  # in normal scores; further out, a tilt scales a whole tail alike
+_GROUPS_FITTED, _ROWS_FITTED = 600, 200
+_GROUPS_FOR_SHAPE, _ROWS_FOR_SHAPE = 150, 1_000  # at least
+_MOSTLY_TIED = 0.5
+# The levels of the tree, each a strength and the belief in it.
+_SMOOTH = {4: 0.03, 16: 0.1, 64: 0.3, 256: 1, 2048: 2, 1e6: 4}
+_ROUGH = {0.5: 0.01, 4: 0.01, 24: 0.02, 150: 0.05}
+_DEPARTURE, _COARSE_WORTH = 0.01, (50.0, 0.15)
 
 
 def learn_numeric(
-    sample: Tally,
-    everything: Tally,
-    kind: Kind | None,
-    support: tuple[float, float] | None,
-    step: float | None,
-    rng: np.random.Generator,
+    sample: Tally, stated: Scale, kind: Kind | None, rng: np.random.Generator
 ) -> NumericModel:
-    """Fit to `sample`. What the user stated is checked against `everything`."""
-    low, high = support or ((0.0 if kind == "count" else -np.inf), np.inf)
-    stated = Scale(float(step or 0), 0.0, step is not None, low, high)
-    stated.check(everything.values)
-
+    sample = without_outliers(sample, fences(sample))
     distinct, where = np.unique(sample.values, return_inverse=True)
-    counts = np.bincount(where, sample.counts)
-    tame = tame_range(distinct, counts)
-    scale = replace(stated, never_negative=support is None and bool(distinct[tame][0] >= 0))
-    if step is None:
-        found, origin = find_step(distinct[tame])
-        scale = replace(scale, step=float(found), origin=float(origin))
-    cells = cut_cells(distinct[tame], counts[tame], scale)
-
-    tamed = sample.with_counts(sample.counts * ((where >= tame.start) & (where < tame.stop)))
-    if np.count_nonzero(tamed.rows) > 1 and tamed.rows.max() > 1:
-        sample = tamed.take(np.flatnonzero(tamed.rows))
-    column = Column(
-        cells,
-        partial(pooled_masses, cells),
-        _fit_plain,
-        fit_location_scale(sample, cells, rng),
-        _DETAIL,
+    scale = with_inferred(stated, distinct)
+    rule, weights = scale.recording[0], row_weights(sample.rows)[sample.group]
+    cells = cut_cells(distinct, np.bincount(where, sample.counts * weights), rule)
+    table = Training.of(
+        compact(sample, cells), cells, partial(pooled_masses, cells, float(rule.step)), rng
     )
-    counted = scale.step == 1 and scale.origin == 0 and scale.ends[0] > -1
-    return replace(cross_fit(sample, column, rng), whole=bool(counted and kind != "continuous"))
-
-
-def _fit_plain(base: Array, counts: Array) -> TiltFit:
-    return fit_tilts(
-        counts,
-        base,
-        basis := _smooth_basis(base),
-        np.arange(1.0, basis.shape[1] + 1) ** -2.0,
+    probit = fit_probit(table.pool, table.counts[table.preferred[:_GROUPS_FITTED]], rng)
+    tree = PolyaTree(
+        *tree_levels(_SMOOTH, _ROUGH),
+        _DEPARTURE,
+        _COARSE_WORTH,
+        table.loads.sum(),
+        table.coarseness,
+        True,
     )
+    moving = _location_scale(table.tally, scale, cells, rng)
+    model = learn_column(
+        table, Column(scale, _fit_tilts, partial(_families, probit), moving, tree), rng
+    )
+    counted = rule.step == 1 and rule.origin == 0 and rule.low >= 0
+    return replace(model, whole=bool(counted and kind != "continuous"))
 
 
-def _smooth_basis(base: Array) -> Array:
-    """Shift and stretch of the pool's normal score, then ever quicker waves over its quantiles."""
+def _families(
+    probit: Probit, training: Training, tilts: TiltFit, rng: np.random.Generator
+) -> Makers:
+    makers: Makers = {"probit": partial(probit.atoms, training.pool, rng=rng)}
+    if len(masses := exemplars(training.counts[training.preferred], tilts.masses(tilts.modes))):
+        makers["exemplars"] = lambda size: Atoms.learned(masses[:size])
+    return makers
+
+
+def _location_scale(
+    tally: Tally, scale: Scale, cells: Cells, rng: np.random.Generator
+) -> LocationScale | None:
+    chosen = np.argsort(-np.minimum(tally.rows, 8) + rng.random(len(tally)))[:_GROUPS_FITTED]
+    some = tally.take(chosen).split(_ROWS_FITTED, rng)[0]
+    if len(np.unique(some.values)) < 3:
+        return None
+    both = (
+        some,
+        some.take(slice(0, max(_GROUPS_FOR_SHAPE, (some.rows.cumsum() < _ROWS_FOR_SHAPE).sum()))),
+    )
+    family = fit_location_scale(
+        *(Observations.of(each, extents(each, cells), scale) for each in both)
+    )
+    # A smooth shape, shifted and stretched, is no account of rows that are mostly tied.
+    tied = some.counts @ (some.counts - 1) / (some.rows @ (some.rows - 1))
+    return family.for_outliers() if tied > _MOSTLY_TIED else family
+
+
+def _fit_tilts(base: Array, counts: Array) -> TiltFit:
+    """By shift and stretch of the pool's normal score, then ever quicker waves over its ranks."""
     rank = np.cumsum(base) - base / 2
-    score = ndtri(rank.clip(1e-9, 1 - 1e-9))
-    soft = 3.5 * np.tanh(score / 3.5)
-    place = (rank + (np.tanh(score / 2.5) + 1) / 2) / 2
+    score = np.tanh(ndtri(rank.clip(1e-9, 1 - 1e-9)) / _SATURATION)
+    place = (rank + (score + 1) / 2) / 2
     waves = np.cos(np.pi * place[:, None] * np.arange(3, 2 * _DIRECTIONS))
-    return orthonormal(np.column_stack([soft, soft**2, waves]), base, _DIRECTIONS)
+    basis = orthonormal(np.column_stack([score, score**2, waves]), base, _DIRECTIONS)
+    return fit_tilts(counts, base, basis, np.arange(1.0, basis.shape[1] + 1) ** -2.0)

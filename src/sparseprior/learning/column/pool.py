@@ -1,23 +1,24 @@
 """The pooled distribution over cells: smooth where the counts are only noise, rough where not."""
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtri
 
 from sparseprior.core.types import Array
 from sparseprior.models.column.cells import Cells
 
-_BANDWIDTHS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # in cells
+_WAVES, _ROUNDS = 32, 12
 _FIRMNESS = np.geomspace(0.25, 16384, 9)[:, None]
 _LEAST_MASS = 1e-12
+_END_BANDWIDTH, _END_ROWS = 0.2, 60.0  # in normal scores; the rows that count as an end
+_ROWS_BEYOND = 0.3
 
 
-def pooled_masses(cells: Cells, by_group: Array) -> Array:
-    """Positive masses from (groups, cells) counts, with tails past the outermost rows."""
-    counts = by_group.sum(axis=0)
+def pooled_masses(cells: Cells, step: float, counts: Array) -> Array:
+    """Positive masses from the counts in each cell, with tails past the outermost rows."""
     first, last = np.flatnonzero(counts)[[0, -1]]
     inside = np.arange(first, last + 1)
     widths = cells.widths[inside]
-    plain = inside[(widths > 0) & ~_is_spike(counts[inside], widths, cells.scale.step)]
+    plain = inside[(widths > 0) & ~_is_spike(counts[inside], widths, step)]
     masses = counts.astype(float)
     if np.count_nonzero(counts[plain]) > 2:
         masses[plain] = _denoised(counts[plain], cells.widths[plain])
@@ -41,35 +42,59 @@ def _is_spike(counts: Array, widths: Array, step: float) -> Array:
 
 
 def _denoised(counts: Array, widths: Array) -> Array:
-    """Counts shrunk to a smooth curve. Bandwidth and shrinkage best predict each cell left out."""
-    apart = np.subtract.outer(np.arange(len(counts)), np.arange(len(counts)))
-    fits = []
-    for bandwidth in _BANDWIDTHS:
-        kernel = np.exp(-np.minimum((apart / bandwidth) ** 2 / 2, 60))
-        others = _smoothed(counts, widths, kernel * (apart != 0))
-        share = others / (others + _FIRMNESS)
-        score = gammaln(counts + _FIRMNESS) - gammaln(_FIRMNESS)
-        score += counts * np.log(share) + _FIRMNESS * np.log1p(-share)
-        fits.append((score.sum(axis=1).max(), _FIRMNESS[score.sum(axis=1).argmax()], kernel))
-    _, firmness, kernel = max(fits, key=lambda fit: fit[0])
-    smooth = _smoothed(counts, widths, kernel)
+    """Counts shrunk to a smooth curve, as firmly as makes them likeliest."""
+    smooth = _smoothed(counts, widths).clip(min=1e-9)
+    share = smooth / (smooth + _FIRMNESS)
+    score = gammaln(counts + _FIRMNESS) - gammaln(_FIRMNESS)
+    score += counts * np.log(share) + _FIRMNESS * np.log(_FIRMNESS / (smooth + _FIRMNESS))
+    firmness = _FIRMNESS[score.sum(axis=1).argmax()]
     denoised: Array = smooth * (firmness + counts) / (firmness + smooth)
     return denoised
 
 
-def _smoothed(counts: Array, widths: Array, kernel: Array) -> Array:
-    """Local averages of the density, each pass correcting the bias of the one before."""
-    expected: Array = widths / widths.sum()
-    for _ in range(3):
-        expected = expected * (kernel @ counts + 0.05) / (kernel @ expected + 0.05 / counts.sum())
-    return expected
+def _smoothed(counts: Array, widths: Array) -> Array:
+    """A Poisson regression of the density, with waves that are penalised by empirical Bayes.
+
+    The log density of most laws is close to a parabola in their normal score, tails included.
+    """
+    padded = counts + 0.02 * counts.mean()
+    score = ndtri((padded.cumsum() - padded / 2 + 0.25) / (padded.sum() + 0.5))
+    middles = widths.cumsum() - widths / 2
+    low, median, high = np.interp([-1.3, 0, 1.3], score, middles)
+    distance = np.arcsinh((middles - median) / (high - low))
+    place, orders = (distance - distance[0]) / np.ptp(distance), np.arange(1, _WAVES + 1)
+    basis = np.column_stack([np.vander(score, 3), np.cos(np.pi * np.outer(place, orders))])
+    expected, amplitude = counts + 0.5, 1.0
+    for _ in range(_ROUNDS):
+        precision = np.append([1e-4] * 3, orders**3.0 / amplitude)
+        inverse = np.linalg.inv((basis.T * expected) @ basis + np.diag(precision))
+        fitted = inverse @ basis.T @ (expected * np.log(expected / widths) + counts - expected)
+        moved = basis @ fitted - np.log(expected / widths)
+        expected = expected * np.exp(moved.clip(-10, 2))
+        told = (1 - inverse.diagonal() * precision)[3:].sum()
+        amplitude *= (fitted[3:] ** 2 @ precision[3:] + 1e-3) / (told + 1e-3)
+    # The last few rows at each end keep their share, which a curve fitted to the bulk may miss.
+    kernel = np.exp(-((np.subtract.outer(score, score) / _END_BANDWIDTH) ** 2) / 2)
+    for _ in range(6):
+        near = kernel @ expected
+        doubt = 0.3 + near**2 / _END_ROWS
+        expected = expected * (kernel @ counts + doubt) / (near + doubt)
+    smooth: Array = expected * counts.sum() / expected.sum()
+    return smooth
 
 
 def _tail(edges: Array, starts: Array, counts: Array) -> Array:
-    """Half a row beyond the data, falling off like a Pareto tail at the pace of the last rows."""
+    """Part of a row beyond the data, falling off like a Pareto tail at the pace of the last rows.
+
+    It is less where many rows are tied at the end, which is then likely a bound.
+    """
     if len(edges) < 2:
         return np.zeros(0)
     tenth_last = starts[::-1][min(int(np.cumsum(counts[::-1]).searchsorted(10)), len(counts) - 1)]
     pace = max(edges[0] - tenth_last, edges[1] - edges[0]) / 2.5
-    masses: Array = -0.5 * np.diff((1 + (edges - edges[0]) / (5 * pace)) ** -5.0)
+    masses: Array = (
+        -_ROWS_BEYOND
+        / max(counts[-1] / 3, 1) ** 0.5
+        * np.diff((1 + (edges - edges[0]) / (5 * pace)) ** -5.0)
+    )
     return masses

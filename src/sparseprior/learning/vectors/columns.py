@@ -1,4 +1,4 @@
-"""Each column's step and bounds, and the warp that makes it most nearly normal within groups."""
+"""Each column's piles, and the warp that makes it most nearly normal within groups."""
 
 from dataclasses import replace
 
@@ -7,13 +7,12 @@ from scipy.special import ndtri
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.vectors.recording import Recording
-from sparseprior.distributions.vectors.warp import Warp
-from sparseprior.learning.rounding import find_step
+from sparseprior.distributions.recording import Recording
+from sparseprior.distributions.warp import Warp
+from sparseprior.learning.scale import with_inferred
+from sparseprior.models.scale import Scale
 from sparseprior.models.vectors.scores import Columns, cells, totals
 
-_WILD_SHARE = 0.001  # of the rows and of the groups, at each end
-_MOST_DROPPED = 0.1
 _PILE_SHARE, _LEAST_PILE = 0.03, 5  # a pile of rows on the least or greatest value is a bound
 _MOST_ROWS, _LEAST_ROWS, _MOST_NUMBERS = 24_000, 2_000, 1_000_000  # to fit the warps
 _MOST_ROWS_PER_GROUP = 100
@@ -24,33 +23,18 @@ _VARIANCE_ROWS = 4.0  # how firmly a group's variance is held to the usual one
 _LEAST_VARIANCE = 1e-7  # within groups, as a share of that of the pool
 
 
-def tamed(tally: Tally) -> tuple[Tally, Array]:
-    """The rows without wild values, and the (2, columns) fences that tell them.
-
-    With many columns most rows may hold one; then they are pulled in to the edge of the rest.
-    """
-    starts = tally.offsets[:-1][tally.rows > 0]
-    low, high = -_edge(-tally.values, starts), _edge(tally.values, starts)
-    fences = np.array([low - 2 * (high - low), high + 2 * (high - low)])
-    wild = (tally.values < fences[0]) | (tally.values > fences[1])
-    spoiled = wild.any(axis=1)
-    if spoiled.mean() <= _MOST_DROPPED:
-        return tally.with_counts(tally.counts * ~spoiled), fences
-    values = np.where(wild, tally.values.clip(low, high), tally.values)
-    return Tally.of(tally.group, values, tally.counts, len(tally)), fences
-
-
-def fit_columns(tally: Tally, fences: Array, rng: np.random.Generator) -> Columns:
+def fit_columns(tally: Tally, stated: Scale, fences: Array, rng: np.random.Generator) -> Columns:
     """The scores have mean 0, and variance 1 within groups."""
-    rules = np.array([_rule(column, tally.counts) for column in tally.values.T]).T.copy()
-    recording, pad = Recording(*rules[:4]), rules[4]
+    scale, pad = _with_piles(with_inferred(stated, tally.values), tally)
     few = _few(tally, rng)
     group = few.group.repeat(few.counts.astype(np.int64))
-    start, width = cells(few.values.repeat(few.counts.astype(np.int64), axis=0), recording, pad)
+    start, width = cells(
+        few.values.repeat(few.counts.astype(np.int64), axis=0), scale.recording, pad
+    )
     # All columns share their jitter, so that a repeated column gets the same warp.
     spread = start + width * rng.random((len(start), 1))
     warp = Warp.of([_warp(column, group) for column in spread.T.copy()])
-    columns = Columns(warp, recording, pad, np.zeros_like(pad), fences)
+    columns = Columns(warp, scale, pad, np.zeros_like(pad), fences)
 
     scores = columns.scored(tally)
     rows = np.maximum(tally.rows, 1)[:, None]
@@ -62,28 +46,19 @@ def fit_columns(tally: Tally, fences: Array, rng: np.random.Generator) -> Column
     return replace(columns, warp=warp, grain=1 - within / variance)
 
 
-def _edge(values: Array, starts: Array) -> Array:
-    """The greatest value of each column, overlooking a few rows and a few whole groups."""
+def _with_piles(scale: Scale, tally: Tally) -> tuple[Scale, Array]:
+    """A warp cannot hold a pile of rows on a column's least or greatest value, so that is a bound.
 
-    def nearly_greatest(items: Array) -> Array:
-        place = -1 - min(1 + int(_WILD_SHARE * len(items)), len(items) // 8)
-        return np.asarray(np.partition(items, place, axis=0)[place])
-
-    of_groups = nearly_greatest(np.maximum.reduceat(values, starts))
-    return np.asarray(np.minimum(nearly_greatest(values), of_groups))
-
-
-def _rule(values: Array, counts: Array) -> tuple[float, float, float, float, float]:
-    """The step, the origin, the bounds, and the pad past a bound."""
-    least, most = values.min(), values.max()
-    if least == most:
-        return 0.0, 0.0, least, most, abs(least) or 1.0
-    step, origin = find_step(values)
-    enough = max(_PILE_SHARE * counts.sum(), _LEAST_PILE)
-    piled_low, piled_high = (counts[values == end].sum() >= enough for end in (least, most))
-    floor = -np.inf if least < 0 else min(origin % step, least) if step else 0.0
-    pad = values.std() if (piled_low or piled_high) and not step else 0.0
-    return step, origin, least if piled_low else floor, most if piled_high else np.inf, pad
+    Also each column's pad: how far past its bound an unrounded pile is spread.
+    """
+    values, usual = tally.values, scale.usual
+    ends = np.array([values.min(axis=0), values.max(axis=0)])
+    constant, piles = ends[0] == ends[1], tally.counts @ (values == ends[:, None])
+    piled = constant | (piles >= max(_PILE_SHARE * tally.counts.sum(), _LEAST_PILE))
+    step = np.where(constant & ~scale.step_is_stated, 0.0, usual.step)
+    pad = np.where(constant, np.abs(ends[0]) + (ends[0] == 0), values.std(axis=0))
+    rule = Recording(step, usual.origin, *np.where(piled, ends, [usual.low, usual.high]))
+    return replace(scale, usual=rule), pad * (piled.any(axis=0) & (step == 0))
 
 
 def _few(tally: Tally, rng: np.random.Generator) -> Tally:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.models.schedule import softmax
 from sparseprior.models.vectors.frames import FramePrior, root
 from sparseprior.models.vectors.scores import Moments
+from sparseprior.models.weights import softmax
 
 _MOST_ATOMS = 512
 _STEPS = (2.0, 2.0, 1.0, 0.5)
@@ -108,15 +108,15 @@ class FrameFit:
         return np.asarray((1 + overlap) * seen / max(1 - overlap, 0.5) - noise)
 
 
-class Trial(NamedTuple):
-    """A fit, and episodes of groups that it never saw."""
+class Held(NamedTuple):
+    """A fit, and validation splits of groups that it never saw."""
 
     fit: FrameFit
     shown: Moments
     hidden: Moments
 
 
-def choose_firmness(trials: list[Trial]) -> Firmness:
+def choose_firmness(trials: list[Held]) -> Firmness:
     """A coordinate search for the firmness that best predicts the hidden rows."""
 
     def loss(point: Array) -> float:
@@ -136,7 +136,7 @@ def choose_firmness(trials: list[Trial]) -> Firmness:
     return Firmness.at(point)
 
 
-def _loss(trial: Trial, firmness: Firmness) -> float:
+def _loss(trial: Held, firmness: Firmness) -> float:
     """Minus the Gaussian log score of the hidden rows: within the basis, and column by column."""
     basis, hidden = trial.fit.basis, trial.hidden
     frames = trial.fit.prior(firmness).condition(trial.shown).predictive(basis)

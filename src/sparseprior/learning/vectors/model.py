@@ -10,18 +10,23 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.learning import stacking
-from sparseprior.learning.vectors.columns import fit_columns, tamed
+from sparseprior.learning.cross_fitting import Trial, cross_fit
+from sparseprior.learning.outliers import fences, without_outliers
+from sparseprior.learning.vectors.calibration import overdispersion
+from sparseprior.learning.vectors.columns import fit_columns
 from sparseprior.learning.vectors.directions import find_basis
-from sparseprior.learning.vectors.frames import Firmness, FrameFit, Trial, choose_firmness
+from sparseprior.learning.vectors.frames import FrameFit, Held, choose_firmness
 from sparseprior.learning.vectors.shapes import fit_dictionary, fit_mixture, fit_shape
+from sparseprior.models.scale import Scale
 from sparseprior.models.vectors.experts import soft_counts
 from sparseprior.models.vectors.frames import FramePrior, root
 from sparseprior.models.vectors.model import Experts, VectorModel
 from sparseprior.models.vectors.scores import Columns, Scores, totals
 
-_MOST_NUMBERS = 20_000_000
+_MOST_NUMBERS, _MOST_ROWS = 20_000_000, 400  # of the table, and of a group
 _MOST_HIDDEN = 100
 _MOST_DICTIONARY_PARTS = 32
+_BANDWIDTH, _JUDGING_ROWS, _SUFFICIENT_ROWS = 0.85, 150.0, 10_000.0
 _VIEWS = 12
 _CUTS = ndtri([0.01, 0.07, 0.2, 0.35, 0.5, 0.65, 0.8, 0.93, 0.99])[:, None]
 _BELIEF_IN_EXPERTS = np.array([4.0, 1.0, 1.0])
@@ -29,28 +34,46 @@ _BELIEF_IN_EXPERTS = np.array([4.0, 1.0, 1.0])
 
 class _Fold(NamedTuple):
     training: Scores
-    trial: Trial
+    held: Held
     shown: Scores
     hidden: Scores
 
 
-def learn_vectors(tally: Tally, names: tuple[str, ...], rng: np.random.Generator) -> VectorModel:
+def learn_vectors(
+    tally: Tally, stated: Scale, names: tuple[str, ...], rng: np.random.Generator
+) -> VectorModel:
     """The prior of these groups, whose rows have two or more columns."""
     tick = ticker("Learning", 4)
-    tally, fences = tamed(_thinned(tally, rng))
-    tally = _comparable(tally)
-    columns = fit_columns(tally, fences, rng)
+    tally = _thinned(tally, rng)
+    ends = fences(tally)
+    tally = _comparable(without_outliers(tally, ends))
+    first = fit_columns(tally, stated, ends, rng)
+    columns, scores, fit = _fit_frames(first, tally)
     tick()
-    folds = [_fold(columns, tally, *split, rng) for split in stacking.folds(tally, rng)]
+    splits = int(np.clip(30_000 // (len(fit.basis) + 8 * fit.basis.shape[1] ** 2), 20, 80))
+    trials = cross_fit(tally, lambda kept, _: _fit_frames(first, tally.take(kept)), splits, rng)
+    folds = [_fold(trial, rng) for trial in trials]
     tick()
-    firmness = choose_firmness([fold.trial for fold in folds])
+    firmness = choose_firmness([fold.held for fold in folds])
     tick()
-    columns, scores, fit = _fit_frames(columns, tally)
+    tried = [
+        (fold, _fit_experts(fold.training, fold.held.fit.prior(firmness), rng)) for fold in folds
+    ]
+    record = stacking.Record.joined([_record(*each, rng) for each in tried])
+    weights = stacking.fit_weights(record, _BELIEF_IN_EXPERTS)
+    names = names if len(names) == len(columns) else ()
+    unchecked = [
+        (
+            VectorModel(trial.fit[0], experts, weights, np.ones(len(weights.sizes))),
+            trial.shown,
+            trial.hidden,
+        )
+        for trial, (_, experts) in zip(trials, tried, strict=True)
+    ]
     experts = _fit_experts(scores, fit.prior(firmness), rng)
-    record = stacking.Record.joined([_record(fold, firmness, rng) for fold in folds])
-    gate = stacking.fit_gate(record, 1.0, _BELIEF_IN_EXPERTS)
+    factors = overdispersion(unchecked, weights.sizes, rng)
     tick()
-    return VectorModel(columns, experts, gate, names if len(names) == len(columns) else ())
+    return VectorModel(columns, experts, weights, factors, names)
 
 
 def _comparable(tally: Tally) -> Tally:
@@ -62,8 +85,8 @@ def _comparable(tally: Tally) -> Tally:
 
 
 def _thinned(tally: Tally, rng: np.random.Generator) -> Tally:
-    most = max(_MOST_NUMBERS // (len(tally) * tally.values.shape[1]), 4)
-    return tally.split(most, rng)[0] if tally.values.size > _MOST_NUMBERS else tally
+    most = np.clip(_MOST_NUMBERS // (len(tally) * tally.values.shape[1]), 4, _MOST_ROWS)
+    return tally.split(int(most), rng)[0]
 
 
 def _fit_frames(columns: Columns, tally: Tally) -> tuple[Columns, Scores, FrameFit]:
@@ -76,16 +99,13 @@ def _fit_frames(columns: Columns, tally: Tally) -> tuple[Columns, Scores, FrameF
     return columns, scores, FrameFit(scores.moments(basis), basis)
 
 
-def _fold(
-    columns: Columns, tally: Tally, kept: Array, out: Array, rng: np.random.Generator
-) -> _Fold:
-    columns, training, fit = _fit_frames(columns, tally.take(kept))
-    basis = fit.basis
-    budget = int(np.clip(30_000 // (len(basis) + 8 * basis.shape[1] ** 2), 20, 80))
-    episodes = stacking.episodes(tally.take(out), stacking.episode_sizes(tally), budget, rng)
-    shown = columns.scored(episodes.shown)
-    hidden = columns.scored(episodes.hidden.split(_MOST_HIDDEN, rng)[0])
-    return _Fold(training, Trial(fit, shown.moments(basis), hidden.moments(basis)), shown, hidden)
+def _fold(trial: Trial[tuple[Columns, Scores, FrameFit]], rng: np.random.Generator) -> _Fold:
+    columns, training, fit = trial.fit
+    shown = columns.scored(trial.shown)
+    hidden = columns.scored(trial.hidden.split(_MOST_HIDDEN, rng)[0])
+    return _Fold(
+        training, Held(fit, shown.moments(fit.basis), hidden.moments(fit.basis)), shown, hidden
+    )
 
 
 def _fit_experts(scores: Scores, prior: FramePrior, rng: np.random.Generator) -> Experts:
@@ -97,16 +117,16 @@ def _fit_experts(scores: Scores, prior: FramePrior, rng: np.random.Generator) ->
     residuals = np.vstack([part @ matrix.T for part, matrix in zip(parts, whiten, strict=True)])
     shape = fit_shape(residuals, tally.counts, rng)
     pool = fit_mixture(points @ basis, tally.counts, _MOST_DICTIONARY_PARTS, rng)
-    return Experts(prior, shape, fit_dictionary(pool, soft_counts(pool, scores, basis), rng))
+    dictionary = fit_dictionary(pool, soft_counts(pool, scores, basis), rng)
+    return Experts(prior, shape, dictionary, _BANDWIDTH, _JUDGING_ROWS, _SUFFICIENT_ROWS)
 
 
-def _record(fold: _Fold, firmness: Firmness, rng: np.random.Generator) -> stacking.Record:
+def _record(fold: _Fold, experts: Experts, rng: np.random.Generator) -> stacking.Record:
     """How the experts, fitted without the fold, predict its hidden rows along some views.
 
     The joint density would be a poor judge: in many columns it always prefers the smoothest.
     """
-    basis = fold.trial.fit.basis
-    opinions = _fit_experts(fold.training, fold.trial.fit.prior(firmness), rng).consult(fold.shown)
+    basis, opinions = fold.held.fit.basis, experts.consult(fold.shown)
     hidden, frames = fold.hidden.tally, opinions.own.frames
     points, covariances = fold.hidden.jittered(rng), frames.covariance_within(basis)
     chances, weights = [], []

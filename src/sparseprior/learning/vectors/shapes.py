@@ -3,8 +3,8 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.learning.tilts import fit_tilts, orthonormal
 from sparseprior.models.atoms import Atoms, normalise
+from sparseprior.models.families.tilts import fit_tilts, orthonormal
 from sparseprior.models.vectors.experts import Dictionary, Shape
 from sparseprior.models.vectors.frames import root
 
@@ -13,7 +13,7 @@ _PRIOR_ROWS = 3.0  # with which a part's covariance is held to that of the usual
 _MOST_WORK = 2_000_000  # points times rank squared
 _MOST_POINTS, _LEAST_POINTS = 10_000, 3_000
 _MOST_SHAPE_PARTS = 8
-_ATOMS = 1_024
+_ATOMS, _ATOM_ROWS = 1_024, 200.0
 _MOST_TILTS = 12
 _MOST_GROUPS = 600
 
@@ -52,7 +52,7 @@ def fit_shape(residuals: Array, counts: Array, rng: np.random.Generator) -> Shap
 def fit_dictionary(shape: Shape, counts: Array, rng: np.random.Generator) -> Dictionary:
     """Atoms that tilt the weights of the parts, as the (groups, parts) counts do."""
     if len(shape) == 1:
-        return Dictionary(shape, Atoms(np.ones((1, 1)), np.ones(1)))
+        return Dictionary(shape, Atoms(np.ones((1, 1)), np.ones(1)), _ATOM_ROWS)
     counts = counts[rng.permutation(len(counts))[:_MOST_GROUPS]]
     rows = counts.sum(axis=1, keepdims=True)
     base = (counts / (rows + 20)).sum(axis=0) + shape.weights / 4
@@ -62,9 +62,9 @@ def fit_dictionary(shape: Shape, counts: Array, rng: np.random.Generator) -> Dic
     leading = leading * np.sign(np.cos(np.arange(len(base))) @ leading)
     basis = orthonormal(leading / np.sqrt(base)[:, None], base, _MOST_TILTS)
     fit = fit_tilts(counts, base, basis, 1 / np.arange(1, basis.shape[1] + 1))
-    z = np.vstack([fit.gaussian(_ATOMS // 4, rng), fit.near_groups(_ATOMS * 3 // 4, 0.3, rng)])
+    z = np.vstack([fit.gaussian(_ATOMS // 4, rng), fit.near_groups(_ATOMS * 3 // 4, rng)])
     masses = np.maximum(fit.masses(z), 1e-9).astype(np.float32)
-    return Dictionary(shape, Atoms(masses, np.full(_ATOMS, 1 / _ATOMS)))
+    return Dictionary(shape, Atoms(masses, np.full(_ATOMS, 1 / _ATOMS)), _ATOM_ROWS)
 
 
 def _refined(shape: Shape, points: Array, rounds: int) -> Shape:

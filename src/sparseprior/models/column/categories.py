@@ -15,8 +15,6 @@ from sparseprior.distributions.ranked import Ranked, Ranking
 from sparseprior.models.column.numeric import NumericModel
 from sparseprior.models.model import Model
 
-_EVERY_PIECE = 2**40
-
 
 @dataclass(frozen=True, eq=False)
 class CategoricalModel(Model):
@@ -59,18 +57,7 @@ class CategoricalModel(Model):
 
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Ranked:
         ranks, new = ranked(tally, self.ranking)
-        return Ranked(self.on_ranks.draws(ranks, size, rng).whole(_EVERY_PIECE), self.ranking, new)
-
-    def draw_pmfs(self, tally: Tally, labels: Array, size: int, rng: np.random.Generator) -> Array:
-        """Without drawing the thousands of other categories that there may be."""
-        ranks, new = ranked(tally, self.ranking)
-        asked = self.ranking.ranks(labels, new)
-        around = np.concatenate([asked - 1, asked])
-        order = around.argsort(axis=0)
-        cdfs = self.on_ranks.draw_cdfs(ranks, np.take_along_axis(around, order, 0), size, rng)
-        below, above = np.split(np.take_along_axis(cdfs, order.argsort(axis=0)[..., None], 0), 2)
-        masses: Array = above - below
-        return masses
+        return Ranked(self.on_ranks.draw(ranks, size, rng), self.ranking, new)
 
     def candidates(self, tally: Tally, size: int, rng: np.random.Generator) -> tuple[Ranked, Array]:
         ranks, new = ranked(tally, self.ranking)

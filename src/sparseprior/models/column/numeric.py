@@ -1,4 +1,4 @@
-"""The learned prior of one column: families of atoms, each atom the centre of a small cluster."""
+"""The learned prior of one column: a base measure from the families, and a Pólya tree around it."""
 
 from __future__ import annotations
 
@@ -6,43 +6,34 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
-from sparseprior.models.atoms import Atoms, pick
-from sparseprior.models.column.families import Families
-from sparseprior.models.column.fitted import Draws, Fitted
-from sparseprior.models.column.lattice import compact
-from sparseprior.models.column.own_rows import CLUSTERS, CONCENTRATIONS
+from sparseprior.models.atoms import Atoms
+from sparseprior.models.column.base_measure import BaseMeasures, Families
+from sparseprior.models.column.pieces import Pieces
+from sparseprior.models.column.polya_tree import PolyaTree, Update
+from sparseprior.models.column.slots import compact
+from sparseprior.models.latent import LatentFactors
 from sparseprior.models.model import Model
-from sparseprior.models.schedule import Gate, Schedule
-from sparseprior.models.surface import Surface
-
-_BINS_OF_A_DRAW = 24
+from sparseprior.models.weights import StackingWeights
 
 
 @dataclass(frozen=True, eq=False)
 class NumericModel(Model):
     families: Families
-    family_gate: Gate
-    cluster_gate: Gate
-    least_pulls: Schedule
-    calibration: Schedule  # the logs of the doubt and of the reach
-    surface: Surface | None  # the prior without its blur; None where location and scale say more
+    weights: StackingWeights
+    tree: PolyaTree
+    latent: LatentFactors | None  # None where location and scale say more
     whole: bool = False
 
     def __post_init__(self) -> None:
-        schedules = (
-            self.family_gate.log_shares,
-            self.cluster_gate.log_shares,
-            self.least_pulls,
-            self.calibration,
-        )
-        if [one.values.shape[1] for one in schedules] != [len(self.families), CLUSTERS, 2, 2]:
-            raise ValueError("The shares do not fit the families.")
+        if self.weights.experts != len(self.families):
+            raise ValueError("The weights do not fit the families.")
         cells = len(self.families.cells)
-        if not (len(self.surface.base) == cells if self.surface else self.families.travelling):
-            raise ValueError("The surface does not fit the cells.")
+        if not (len(self.latent.base) == cells if self.latent else self.families.location_scale):
+            raise ValueError("The latent factors do not fit the cells.")
 
     @property
     def kind(self) -> Kind:
@@ -50,58 +41,53 @@ class NumericModel(Model):
 
     @property
     def block_size(self) -> int:
-        return 512
+        return 1024
 
     @property
     def known_dimension(self) -> float:
-        if self.surface:
-            return self.surface.hidden
-        assert self.families.travelling
-        return self.families.travelling.dimension
+        source = self.latent or self.families.location_scale
+        assert source
+        return source.dimension
 
     @property
     def checked_rows(self) -> float:
-        return float(self.calibration.sizes[-1])
+        return float(self.weights.sizes[-1])
 
     def describe(self) -> str:
-        step = self.families.cells.scale.step
+        step = self.families.scale.usual.step[0]
         return self.kind + (f" in steps of {step:g}" if step and not self.whole else "")
 
     def admit(self, tally: Tally) -> Tally:
-        self.families.cells.scale.check(tally.values)
+        if tally.values.ndim > 1:
+            raise InputError(
+                f"This prior is for one column, but the rows have {tally.values.shape[1]}."
+            )
+        self.families.scale.check(tally.values)
         return compact(tally, self.families.cells)
 
     def mean(self, tally: Tally) -> Histogram:
-        return self._fitted(tally).mean()
-
-    def draw_cdfs(self, tally: Tally, cuts: Array, size: int, rng: np.random.Generator) -> Array:
-        return self.draws(tally, size, rng).cdfs(cuts)
+        update = self._condition(tally)[2]
+        return update.mean(update.levels)
 
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Histogram:
-        return self.draws(tally, size, rng).whole(_BINS_OF_A_DRAW)
+        bases, shares, update = self._condition(tally)
+        return update.draw(bases.draw(shares, update.pieces.base, size, rng), rng)
 
     def candidates(
         self, tally: Tally, size: int, rng: np.random.Generator
     ) -> tuple[Histogram, Array]:
-        return self.draws(tally, size, rng).centres(), np.full(size, 1 / size)
+        bases, shares, update = self._condition(tally)
+        return update.moved(bases.draw(shares, update.pieces.base, size, rng)), np.full(
+            size, 1 / size
+        )
 
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Histogram, Array]:
-        cells, weights = self.families.cells, np.full(size, 1 / size)
-        if self.surface is None:
-            assert self.families.travelling
-            return Histogram.on_cells(*self.families.travelling.centres(size, rng)), weights
-        masses, scale = self.surface.masses(size, rng), cells.scale
-        return Histogram.on_cells(cells.edges, masses, scale.step, scale.origin), weights
-
-    def draws(self, tally: Tally, size: int, rng: np.random.Generator) -> Draws:
-        fitted, empty = self._fitted(tally), tally.rows == 0
-        doubt, reach = np.exp(self.calibration(tally.rows)).T
-        looseness = fitted.looseness(doubt)[:, None].repeat(size, axis=1)
-        # With no rows to choose a cluster, one is drawn, by the shares at the largest size.
-        shares = np.exp(self.cluster_gate.log_shares.values[-1:])
-        clusters = rng.permutation(pick(shares, int(empty.sum()) * size, rng)[0])
-        looseness[empty] += 1 / (2 + CONCENTRATIONS[clusters].reshape(-1, size))
-        return Draws(fitted, reach, np.maximum(1 / looseness - 1, 0.5), rng)
+        families, weights = self.families, np.full(size, 1 / size)
+        if self.latent is None:
+            assert families.location_scale
+            return Histogram.on_cells(*families.location_scale.centres(size, rng)), weights
+        masses, rule = self.latent.masses(size, rng), families.scale.usual
+        return Histogram.on_cells(families.cells.edges, masses, rule.step, rule.origin[0]), weights
 
     def log_likelihoods(self, tally: Tally) -> Array:
         counts = self.families.cells.counts(tally)
@@ -111,15 +97,18 @@ class NumericModel(Model):
     def with_weights(self, weights: Array) -> NumericModel:
         """The shared families become one, which takes their shares."""
         shared = self.families.shared
-        atoms = Atoms(np.concatenate([one.masses for one in shared]), weights)
-        schedule = self.family_gate.log_shares
-        together = np.logaddexp.reduce(schedule.values[:, : len(shared)], axis=1)
-        schedule = replace(
-            schedule, values=np.column_stack([together, schedule.values[:, len(shared) :]])
-        )
-        gate = replace(self.family_gate, log_shares=schedule)
-        return replace(self, families=replace(self.families, shared=(atoms,)), family_gate=gate)
+        atoms = Atoms.learned(np.concatenate([one.masses for one in shared]), weights)
+        merged, others = np.hsplit(self.weights.log_shares, [len(shared)])
+        log_shares = np.column_stack([np.logaddexp.reduce(merged, axis=1), others])
+        stacked = replace(self.weights, log_shares=log_shares)
+        return replace(self, families=replace(self.families, shared=(atoms,)), weights=stacked)
 
-    def _fitted(self, tally: Tally) -> Fitted:
-        fitted = Fitted.of(self.families.condition(tally), self.family_gate, self.cluster_gate)
-        return fitted.pulled_at_least(self.least_pulls)
+    def _condition(self, tally: Tally) -> tuple[BaseMeasures, Array, Update]:
+        bases = self.families.condition(tally)
+        shares = self.weights(tally.rows, bases.log_evidence)
+        return bases, shares, updated(bases, shares, self.tree)
+
+
+def updated(bases: BaseMeasures, shares: Array, tree: PolyaTree) -> Update:
+    pieces = Pieces.of(bases.mean(shares), bases.observed, least_tie=1 + tree.ordered)
+    return Update(tree, pieces, bases.coarseness(shares), bases.rarity(shares))

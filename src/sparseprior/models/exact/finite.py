@@ -180,7 +180,7 @@ def of_distributions(distributions: Any, weights: ArrayLike | None) -> Finite:
     items = [distributions] if alone else list(distributions)
     if not all(isinstance(item, Distribution) or is_scipy(item) for item in items) or not items:
         raise InputError("Pass a list of distributions. For a matrix, use Prior.from_masses.")
-    batches = [FromScipy.of([item]) if is_scipy(item) else item.batch for item in items]
+    batches = [FromScipy.of([item]) if is_scipy(item) else item._batch for item in items]
     batches = [as_masses(batch) if has_categories(batch) else batch for batch in batches]
     if len({(_of_batch(batch, None).kind, batch.event_shape) for batch in batches}) > 1:
         raise InputError(

@@ -15,8 +15,6 @@ from sparseprior.models.atoms import Atoms, CellCounts, normalise, pick
 from sparseprior.models.vectors.frames import Frames, root
 from sparseprior.models.vectors.scores import Scores, totals
 
-_ATOM_ROWS = 200.0  # how many of a group's rows an atom's weights are worth
-_BANDWIDTH = 0.85  # times rows ** (-1/5)
 _HALVINGS = 5  # the bootstrap weighs 2 ** this many random parts of a group's rows
 
 
@@ -66,6 +64,7 @@ class Dictionary:
 
     shape: Shape
     atoms: Atoms  # over the parts of the shape
+    atom_rows: float  # how many of a group's rows an atom's weights are worth
 
     def __post_init__(self) -> None:
         if self.atoms.masses.shape[1] != len(self.shape):
@@ -75,11 +74,13 @@ class Dictionary:
         """From (groups, parts) soft counts."""
         return self._weighted(self._posterior(counts) @ self.atoms.masses, counts, basis)
 
-    def draw(self, counts: Array, basis: Array, size: int, rng: np.random.Generator) -> Mixtures:
+    def draw(
+        self, counts: Array, worth: Array, basis: Array, size: int, rng: np.random.Generator
+    ) -> Mixtures:
         chosen = rng.permuted(pick(self._posterior(counts), size, rng), axis=1).ravel()
         counts = counts.repeat(size, axis=0)
         mixtures = self._weighted(self.atoms.masses[chosen], counts, basis)
-        return blurred(mixtures, counts.sum(axis=1), rng)
+        return blurred(mixtures, worth.repeat(size), rng)
 
     def _posterior(self, counts: Array) -> Array:
         groups, parts = counts.shape
@@ -87,7 +88,7 @@ class Dictionary:
         return normalise(self.atoms.log_joint(CellCounts(*dense)))[0]
 
     def _weighted(self, masses: Array, counts: Array, basis: Array) -> Mixtures:
-        shape, shares = self.shape, _ATOM_ROWS * masses + counts
+        shape, shares = self.shape, self.atom_rows * masses + counts
         shares /= shares.sum(axis=1, keepdims=True)
         stretch = np.ones((len(shape), len(basis)))
         gaussians = Gaussians.single(basis, stretch, shape.roots, shape.means @ basis.T)
@@ -104,13 +105,14 @@ class OwnRows:
     frames: Frames
     basis: Array
     misfit: Array  # (groups,), of the shared shape: the worse it is, the narrower the kernels
+    bandwidth: float
 
     def mean(self) -> Mixtures:
         groups = np.arange(len(self.frames.mean))
         kernels = self._kernels(self._centres, groups)
         return Mixtures(kernels, groups[:, None], np.ones((len(groups), 1)))
 
-    def draw(self, size: int, rng: np.random.Generator) -> Mixtures:
+    def draw(self, overdispersion: Array, size: int, rng: np.random.Generator) -> Mixtures:
         """A Bayesian bootstrap over random parts, so that a draw costs the same at any size."""
         parts, groups, count = self._centres, len(self._centres), 2**_HALVINGS
         for _ in range(_HALVINGS):
@@ -122,7 +124,7 @@ class OwnRows:
         rows = parts.rows[pieces]
         concentration = rows / np.maximum(rows.mean(axis=1, keepdims=True), 1)
         # Rows that were drawn in differ less, so their weights must differ more.
-        concentration *= np.maximum(1 - self._bandwidth**2, 0.5)
+        concentration *= np.maximum(1 - self._bandwidth**2, 0.5) / overdispersion[:, None]
         shares = _dirichlet(np.repeat(concentration, size, axis=0), rng)
         kernels = self._kernels(parts, np.tile(np.arange(groups), count))
         return Mixtures(kernels, np.repeat(pieces, size, axis=0), shares)
@@ -139,7 +141,7 @@ class OwnRows:
     def _bandwidth(self) -> Array:
         """(groups, 1), as a share of the frame's standard deviations."""
         rows = np.maximum(self.scores.tally.rows, 1)
-        usual = _BANDWIDTH * rows ** (-1 / 5)
+        usual = self.bandwidth * rows ** (-1 / 5)
         return np.asarray(usual / np.sqrt(1 + 20 * self.misfit / rows))[:, None]
 
     @cached_property
@@ -157,9 +159,9 @@ class OwnRows:
         )
 
 
-def blurred(mixtures: Mixtures, rows: Array, rng: np.random.Generator) -> Mixtures:
-    """Dirichlet shares around these, for groups of so many rows: no atom is exactly right."""
-    shares = _dirichlet((_ATOM_ROWS + rows)[:, None] * mixtures.shares, rng)
+def blurred(mixtures: Mixtures, worth: Array, rng: np.random.Generator) -> Mixtures:
+    """Dirichlet shares around these, each `worth` so many rows: no atom is exactly right."""
+    shares = _dirichlet(worth[:, None] * mixtures.shares, rng)
     return replace(mixtures, shares=shares)
 
 

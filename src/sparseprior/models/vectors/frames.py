@@ -34,7 +34,7 @@ class Frames(NamedTuple):
         return np.asarray(stretched @ self.core @ stretched)
 
 
-class Beliefs(NamedTuple):
+class FramePosterior(NamedTuple):
     """The posterior of each group's frame."""
 
     expected: Frames
@@ -49,6 +49,16 @@ class Beliefs(NamedTuple):
         doubt = diagonals(basis, self.mean_doubt) + self.column_doubt
         size = (self.expected.stretch(basis) ** 2).mean(axis=1)[:, None, None]
         return Frames(mean, variances + doubt, core + self.mean_doubt / size)
+
+    def overdispersed(self, factor: Array) -> FramePosterior:
+        """With each group's doubts times its factor."""
+        return FramePosterior(
+            self.expected,
+            self.mean_doubt * factor[:, None, None],
+            self.column_doubt * factor[:, None],
+            self.variance_doubt * factor[:, None],
+            self.core_rows / factor,
+        )
 
     def draw(self, basis: Array, group: Array, rng: np.random.Generator) -> Frames:
         """One frame for each entry of `group`."""
@@ -87,7 +97,7 @@ class FramePrior:
         if shapes != ((columns,), (atoms, rank), (atoms, rank, rank), (rank, rank)):
             raise ValueError(f"Arrays of shapes {shapes} do not fit a {self.basis.shape} basis.")
 
-    def condition(self, moments: Moments) -> Beliefs:
+    def condition(self, moments: Moments) -> FramePosterior:
         basis, rows = self.basis, moments.rows[:, None]
         own = (moments.mean - self.centre) @ basis
         weights, _ = normalise(self._log_likelihood(moments, own))
@@ -112,7 +122,7 @@ class FramePrior:
         )
         expected = Frames(mean + escape * missed, variances, core)
         core_rows = self.core_rows + moments.freedom
-        return Beliefs(expected, mean_doubt, column_doubt, variance_doubt, core_rows)
+        return FramePosterior(expected, mean_doubt, column_doubt, variance_doubt, core_rows)
 
     def _log_likelihood(self, moments: Moments, own: Array) -> Array:
         """(groups, atoms), up to a constant for each group, by matrix products alone."""

@@ -10,20 +10,18 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.vectors.gaussians import column_variances
 from sparseprior.distributions.vectors.joint import Vectors
 from sparseprior.distributions.vectors.mixtures import Mixtures
-from sparseprior.distributions.vectors.recording import Recording
 from sparseprior.models.atoms import pick
 from sparseprior.models.model import Model
-from sparseprior.models.schedule import Gate
 from sparseprior.models.vectors.experts import Dictionary, OwnRows, Shape, blurred, soft_counts
-from sparseprior.models.vectors.frames import Beliefs, FramePrior, Frames, root
+from sparseprior.models.vectors.frames import FramePosterior, FramePrior, Frames, root
 from sparseprior.models.vectors.misfit import misfit
 from sparseprior.models.vectors.scores import Columns, Scores
+from sparseprior.models.weights import StackingWeights, by_size
 
-_JUDGING_ROWS = 150  # more rows than this make a slight misfit certain, but no worse
-_ROWS_THAT_SUFFICE = 10_000  # past this, a group's own rows take over whatever the fit
 _NUMBERS_PER_BLOCK = 2**15
 
 
@@ -32,7 +30,7 @@ class Opinions(NamedTuple):
 
     answers: list[Mixtures]
     log_evidence: Array  # (groups, 3)
-    beliefs: Beliefs
+    posterior: FramePosterior
     counts: Array  # (groups, parts of the dictionary)
     own: OwnRows
 
@@ -42,6 +40,9 @@ class Experts:
     frames: FramePrior
     shape: Shape
     dictionary: Dictionary
+    bandwidth: float  # of the kernels, times rows ** (-1/5)
+    judging_rows: float  # more rows than this make a slight misfit certain, but no worse
+    sufficient_rows: float  # past this, a group's own rows take over whatever the fit
 
     def __post_init__(self) -> None:
         ranks = {shape.means.shape[1] for shape in (self.shape, self.dictionary.shape)}
@@ -50,16 +51,16 @@ class Experts:
 
     def consult(self, scores: Scores) -> Opinions:
         basis, rows = self.frames.basis, scores.tally.rows
-        beliefs = self.frames.condition(scores.moments(basis))
-        frames = beliefs.predictive(basis)
+        posterior = self.frames.condition(scores.moments(basis))
+        frames = posterior.predictive(basis)
         counts = soft_counts(self.dictionary.shape, scores, basis)
         shared = [self.shape.placed(frames, basis), self.dictionary.mean(counts, basis)]
         misfits = misfit(shared, scores, frames)
-        own = OwnRows(scores, frames, basis, misfits[:, 0])
-        of_own = np.where(rows > 0, np.log1p((rows / _ROWS_THAT_SUFFICE) ** 2), -np.inf)
-        against = misfits / 2 / np.maximum(rows / _JUDGING_ROWS, 1)[:, None]
+        own = OwnRows(scores, frames, basis, misfits[:, 0], self.bandwidth)
+        of_own = np.where(rows > 0, np.log1p((rows / self.sufficient_rows) ** 2), -np.inf)
+        against = misfits / 2 / np.maximum(rows / self.judging_rows, 1)[:, None]
         log_evidence = np.column_stack([-against, of_own])
-        return Opinions([*shared, own.mean()], log_evidence, beliefs, counts, own)
+        return Opinions([*shared, own.mean()], log_evidence, posterior, counts, own)
 
 
 class Directions(NamedTuple):
@@ -73,15 +74,16 @@ class Directions(NamedTuple):
 class VectorModel(Model):
     columns: Columns
     experts: Experts
-    gate: Gate
+    weights: StackingWeights
+    overdispersion: Array  # at each of the weights' sizes: the factor on the variance of draws
     names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         columns = len(self.columns)
         if len(self._basis) != columns or len(self.names) not in (0, columns):
             raise ValueError(f"The basis or the names do not fit {columns} columns.")
-        if self.gate.experts != 3:
-            raise ValueError(f"A gate for {self.gate.experts} experts does not fit three.")
+        if self.weights.experts != 3 or self.overdispersion.shape != self.weights.sizes.shape:
+            raise ValueError("The weights do not fit three experts and their overdispersion.")
 
     @property
     def kind(self) -> Kind:
@@ -94,7 +96,7 @@ class VectorModel(Model):
 
     @property
     def checked_rows(self) -> float:
-        return float(self.gate.log_shares.sizes[-1])
+        return float(self.weights.sizes[-1])
 
     def describe(self) -> str:
         count = len(self.directions().spread)
@@ -121,6 +123,7 @@ class VectorModel(Model):
                 f"This prior is for rows of {columns:,} columns{names}, but these have "
                 f"{given[0] if given else 1:,}. Pass values of shape (rows, {columns})."
             )
+        self.columns.scale.check(tally.values, self.names)
         return tally
 
     def mean(self, tally: Tally) -> Vectors:
@@ -134,12 +137,14 @@ class VectorModel(Model):
         shaped = expert == 0
         # One frame is drawn even if none is needed, for the other members to point at.
         group = np.append(np.flatnonzero(shaped) // size, 0)
-        frames = opinions.beliefs.draw(self._basis, group, rng)
-        placed = blurred(self.experts.shape.placed(frames, self._basis), tally.rows[group], rng)
+        factor = by_size(tally.rows, self.weights.sizes, self.overdispersion[:, None])[:, 0]
+        frames = opinions.posterior.overdispersed(factor).draw(self._basis, group, rng)
+        worth = (self.experts.dictionary.atom_rows + tally.rows) / factor
+        placed = blurred(self.experts.shape.placed(frames, self._basis), worth[group], rng)
         draws = [
             placed.take(shaped.cumsum() - 1),
-            self.experts.dictionary.draw(opinions.counts, self._basis, size, rng),
-            opinions.own.draw(size, rng),
+            self.experts.dictionary.draw(opinions.counts, worth, self._basis, size, rng),
+            opinions.own.draw(factor, size, rng),
         ]
         return self._recorded(Mixtures.blended(draws, np.eye(3)[expert]), recording, size)
 
@@ -151,7 +156,7 @@ class VectorModel(Model):
         means = prior.centre + (prior.means[atom] + noise) @ (loadings @ self._basis).T @ loadings
         frames = Frames(means, column_variances(self._basis, prior.cores[atom]), prior.cores[atom])
         mixtures = self.experts.shape.placed(frames, self._basis)
-        recording = self.columns.recordings(self.admit(Tally.empty()))
+        recording = self.columns.scale.recordings(self.admit(Tally.empty()))
         return self._recorded(mixtures, recording, size), np.full(size, 1 / size)
 
     @property
@@ -161,9 +166,9 @@ class VectorModel(Model):
     def _consult(self, tally: Tally) -> tuple[Opinions, Array, Recording]:
         tally = self.admit(tally)
         opinions = self.experts.consult(self.columns.scored(tally))
-        shares = self.gate(tally.rows, opinions.log_evidence)
+        shares = self.weights(tally.rows, opinions.log_evidence)
         shares += np.outer(shares[:, 2] * opinions.own.smooth_share, [1, 0, -1])
-        return opinions, shares, self.columns.recordings(tally)
+        return opinions, shares, self.columns.scale.recordings(tally)
 
     def _recorded(self, mixtures: Mixtures, recording: Recording, per_group: int) -> Vectors:
         group = np.arange(len(mixtures)) // per_group

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.vectors.recording import Recording
-from sparseprior.distributions.vectors.warp import Warp
+from sparseprior.distributions.recording import Recording
+from sparseprior.distributions.warp import Warp
+from sparseprior.models.scale import Scale
 
 _CELL_POINTS = (np.arange(4) + 0.5) / 4
 _MOST_WILD = 0.2  # of a group's rows; any more are taken at their word
@@ -23,38 +24,23 @@ class Columns:
     """What is known of each column on its own."""
 
     warp: Warp
-    recording: Recording  # (columns,)
+    scale: Scale
     pad: Array  # (columns,): how far past a bound its pile of values is spread
     grain: Array  # (columns,): a variance for the scores of columns that never vary within a group
     fences: Array  # (2, columns): values outside are far from all that was seen in training
 
     def __post_init__(self) -> None:
-        rules = self.recording.step, self.pad, self.grain, *self.fences
+        rules = self.scale.usual.step, self.pad, self.grain, *self.fences
         if [rule.shape for rule in rules] != [(len(self),)] * 5:
             raise ValueError(f"The rules of the columns do not fit a warp of {len(self)}.")
 
     def __len__(self) -> int:
         return len(self.warp)
 
-    def recordings(self, tally: Tally) -> Recording:
-        """(groups, columns): a step or a bound gives way for the group that contradicts it."""
-        rule, values = self.recording, tally.values
-
-        def never(happened: Array) -> Array:
-            return np.asarray(totals(tally, happened) == 0)
-
-        zero = np.where((rule.low > 0) & never(values < 0), 0, -np.inf)
-        on_step = never(~rule.is_on_step(values))
-        step = np.where(on_step, rule.step, 0)
-        first = rule.origin - rule.step * np.floor(rule.origin / np.where(step > 0, step, 1))
-        low = np.where(never(values < rule.low), rule.low, zero + np.where(on_step, first, 0))
-        high = np.where(never(values > rule.high), rule.high, np.inf)
-        return Recording(step, np.broadcast_to(rule.origin, step.shape), low, high)
-
     def scored(self, tally: Tally) -> Scores:
         values = tally.values
-        if self.recording.step.any() or self.pad.any():
-            start, width = cells(values, self.recordings(tally)[tally.group], self.pad)
+        if self.scale.usual.step.any() or self.pad.any():
+            start, width = cells(values, self.scale.recordings(tally)[tally.group], self.pad)
             points = np.stack([self.warp.forward(start + width * at) for at in _CELL_POINTS])
             means, blur = points.mean(axis=0), points.var(axis=0)
         else:

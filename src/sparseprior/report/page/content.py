@@ -37,7 +37,7 @@ def content_of(posterior: Posterior, backtest: Backtest | None) -> Content:
     tick, prior = ticker("Writing the report", 4), posterior.prior
     columns = max(prior.estimate().event_shape, default=1)
     listed = _some_groups(posterior, min(max(_MOST_NUMBERS // columns, 200), MOST_GROUPS))
-    laws, names = listed.estimate().batch, _value_names(posterior, columns)
+    laws, names = listed.estimate()._batch, _value_names(posterior, columns)
     categorical = prior.kind == "categorical"
     found = directions_of(laws, categorical=categorical)
     tick()
@@ -49,7 +49,7 @@ def content_of(posterior: Posterior, backtest: Backtest | None) -> Content:
     curve, dimension = prior.learning_curve(), _dimension(prior)
     tick()
     values = ", ".join(names) if columns <= _MOST_COLUMNS else f"{columns:,} columns"
-    groups = ", ".join(posterior.counted.group_names or prior.group_names) or "group"
+    groups = ", ".join(posterior._counted.group_names or prior.group_names) or "group"
     return {
         "title": f"{values} by {groups}",
         "totals": {"groups": len(posterior), "rows": int(posterior.rows.sum()), "columns": columns},
@@ -76,7 +76,7 @@ def _some_groups(posterior: Posterior, most: int) -> Posterior:
     if len(posterior) <= most:
         return posterior
     chosen = np.sort(np.random.default_rng(0).choice(len(posterior), most, replace=False))
-    rows = posterior.counted
+    rows = posterior._counted
     some = replace(rows, tally=rows.tally.take(chosen), groups=posterior.groups[chosen])
     return Posterior(posterior.prior, some)
 
@@ -84,12 +84,12 @@ def _some_groups(posterior: Posterior, most: int) -> Posterior:
 def _thinned(posterior: Posterior, most: int | None) -> Posterior:
     if most is None:
         return posterior
-    few = posterior.counted.tally.split(most, np.random.default_rng(0))[0]
-    return Posterior(posterior.prior, replace(posterior.counted, tally=few))
+    few = posterior._counted.tally.split(most, np.random.default_rng(0))[0]
+    return Posterior(posterior.prior, replace(posterior._counted, tally=few))
 
 
 def _value_names(posterior: Posterior, columns: int) -> tuple[str, ...]:
-    names = posterior.counted.value_names or posterior.prior.value_names
+    names = posterior._counted.value_names or posterior.prior.value_names
     if len(names) == columns:
         return names
     return ("value",) if columns == 1 else tuple(f"column {k}" for k in range(columns))
@@ -106,8 +106,8 @@ def _pictures(
     else:
         views = [_bins(laws, column if laws.event_shape else None) for column in columns]
     draws = int(np.clip(150_000 // (len(laws) * len(views)), 39, 399))
-    each_band = bands(listed.prior.model, listed.counted.tally, views, _LEVEL, draws)
-    pool, pictures = listed.prior.estimate().batch.take(np.zeros(len(laws), np.int64)), []
+    each_band = bands(listed.prior.model, listed._counted.tally, views, _LEVEL, draws)
+    pool, pictures = listed.prior.estimate()._batch.take(np.zeros(len(laws), np.int64)), []
     for column, view, (low, high) in zip(columns, views, each_band, strict=True):
         masses = view.masses(laws)
         layers = np.stack([masses, np.minimum(low, masses), np.maximum(high, masses)])

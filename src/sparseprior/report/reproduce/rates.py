@@ -120,7 +120,7 @@ def _beside_kernel(
 def _kernel_estimate(rows: Array) -> Distribution:
     n, d = rows.shape
     kernels = Normal(rows, rows.std(axis=0) * n ** (-1 / (d + 4)), d)
-    return Distribution.of(blend(kernels, np.full((1, n), 1 / n)), single=True)
+    return Distribution._of(blend(kernels, np.full((1, n), 1 / n)), single=True)
 
 
 def _draw(axes: Axes, x: Sequence[int], risks: list[Risk], label: str) -> tuple[Array, Array]:

@@ -43,7 +43,7 @@ def compact(tally: Tally, cells: Cells) -> Tally:
 
 
 def extents(tally: Tally, cells: Cells) -> Array:
-    """(2, entries): the points between which each entry's rows lie; equal where it is exact."""
+    """(2, entries): the points between which each entry's values lie; equal where it is exact."""
     bounds = np.array([tally.values, tally.values])
     if tally.depth.min() == EXACT:
         return bounds

@@ -8,9 +8,10 @@ import numpy as np
 
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
-from sparseprior.models.surface import tilted
+from sparseprior.models.atoms import Atoms, normalise
 
-_ROUNDS = 8
+_ROUNDS, _MATCHING_ROUNDS = 8, 4
+_BLUR = 0.3  # the part of a draw's spread that is the prior's, not its group's
 _PRIOR_GROUPS, _PRIOR_GROUPS_WHEN_SCARCE = 3.0, 24.0
 _SCARCE_ROWS = 1_000
 _STEEPEST = 10.0
@@ -38,12 +39,12 @@ class TiltFit:
         draws: Array = self.mean + normal_points(size, len(self.mean), rng) @ self.root.T
         return draws
 
-    def near_groups(self, size: int, blur: float, rng: np.random.Generator) -> Array:
+    def near_groups(self, size: int, rng: np.random.Generator) -> Array:
         """Draws of z around the groups' own: a kernel estimate, which needs no Gaussian shape."""
         modes = self.modes[np.resize(rng.permutation(len(self.modes)), size)]
-        spread = _root(blur**2 * self.covariance + (1 - blur**2) * self.uncertainty)
+        spread = _root(_BLUR**2 * self.covariance + (1 - _BLUR**2) * self.uncertainty)
         noise = normal_points(size, len(self.mean), rng) @ spread.T
-        draws: Array = self.mean + np.sqrt(1 - blur**2) * (modes - self.mean) + noise
+        draws: Array = self.mean + np.sqrt(1 - _BLUR**2) * (modes - self.mean) + noise
         return draws
 
     def moments(self, z: Array) -> tuple[Array, Array, Array]:
@@ -63,6 +64,29 @@ class TiltFit:
         room = _LONGEST_STEP - np.log((masses * masses.shape[1]).clip(1e-30, 1))
         lengths: Array = 1 / np.maximum((change / room).max(axis=1, keepdims=True), 1)
         return lengths
+
+
+def matched(masses: Array, base: Array, counts: Array, loads: Array) -> Atoms:
+    """These atoms, rescaled cell by cell until the estimates of the (groups, cells) `counts`,
+    weighted by their `loads`, give back the base.
+    """
+    used = loads @ normalise(counts.astype(np.float32) @ Atoms.learned(masses).log_masses)[0]
+    for _ in range(_MATCHING_ROUNDS):
+        masses = masses * (base / (used @ masses).clip(min=1e-300))
+        masses /= masses.sum(axis=1, keepdims=True)
+    return Atoms.learned(masses)
+
+
+def tilted(base: Array, basis: Array, z: Array) -> Array:
+    """(len(z), cells) masses proportional to base * exp(basis @ z)."""
+    return tilted_with_totals(base, basis, z)[0]
+
+
+def tilted_with_totals(base: Array, basis: Array, z: Array) -> tuple[Array, Array]:
+    """The masses, in single precision, and the logs of what they were divided by."""
+    logs = z.astype(np.float32) @ basis.T.astype(np.float32)
+    logs += np.log(base).astype(np.float32)
+    return normalise(logs)
 
 
 def orthonormal(columns: Array, base: Array, most: int) -> Array:

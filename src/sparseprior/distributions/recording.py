@@ -25,8 +25,20 @@ class Recording:
         if not self.step.shape == self.origin.shape == self.low.shape == self.high.shape:
             raise ValueError("The steps, origins and bounds of a recording differ in shape.")
 
-    def __getitem__(self, index: Array | tuple[Array | slice, int]) -> Recording:
+    def __getitem__(self, index: Array | int | tuple[Array | slice, int] | None) -> Recording:
         return Recording(self.step[index], self.origin[index], self.low[index], self.high[index])
+
+    @property
+    def ends(self) -> Array:
+        """(2, ...): between these lie the continuous values, half a step past each bound."""
+        return np.array([self.low - self.step / 2, self.high + self.step / 2])
+
+    def at_half_steps(self, points: Array) -> Array:
+        """The nearest points halfway between recordable values, within the ends."""
+        if self.step.any():
+            count = np.floor((points - self.origin) / self._unit + 1e-6) + 0.5
+            points = np.where(self.step > 0, self.origin + self.step * count, points)
+        return np.asarray(np.clip(points, *self.ends))
 
     def record(self, values: Array) -> Array:
         if self.step.any():

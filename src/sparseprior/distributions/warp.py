@@ -73,14 +73,22 @@ class Warp:
 
 @kernel
 def _interpolate(rows: Array, offsets: Array, source: Array, target: Array, slopes: bool) -> None:
-    for row in rows:
-        for column in range(len(row)):
-            left, right = offsets[column], offsets[column + 1] - 1
-            while right - left > 1:
-                middle = (left + right) // 2
-                if source[middle] <= row[column]:
-                    left = middle
-                else:
-                    right = middle
-            slope = (target[right] - target[left]) / (source[right] - source[left])
-            row[column] = slope if slopes else target[left] + slope * (row[column] - source[left])
+    gradients = (target[1:] - target[:-1]) / (source[1:] - source[:-1])
+    for column in range(rows.shape[1]):
+        first, last = offsets[column], offsets[column + 1] - 1
+        left = first
+        for row in range(len(rows)):
+            point, right = rows[row, column], last
+            # Points often ascend, so look just past the last segment before searching them all.
+            if source[left] <= point < source[min(left + 8, last)]:
+                while source[left + 1] <= point:
+                    left += 1
+            elif point < source[first + 1] or point >= source[last - 1]:
+                left = first if point < source[first + 1] else last - 1
+            else:
+                left = first
+                while right - left > 1:
+                    middle = (left + right) >> 1
+                    left, right = (middle, right) if source[middle] <= point else (left, middle)
+            slope = gradients[left]
+            rows[row, column] = slope if slopes else target[left] + slope * (point - source[left])

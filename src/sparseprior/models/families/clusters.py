@@ -1,10 +1,9 @@
 """Clusters of groups with like frequencies: a mixture of multinomials."""
 
 import numpy as np
-from scipy import sparse
 
 from sparseprior.core.types import Array
-from sparseprior.models.schedule import softmax
+from sparseprior.models.weights import softmax
 
 _MOST_ENTRIES = 40_000
 _ROUNDS = 16
@@ -18,6 +17,8 @@ def fit_clusters(
 
     Each group is placed by the counts of the others alone, so that it cannot vouch for itself.
     """
+    from scipy import sparse
+
     affordable = np.count_nonzero(dense, axis=1).cumsum() <= _MOST_ENTRIES
     counts = sparse.csr_array(dense[affordable], dtype=np.float32)
     groups, rows = counts.shape[0], counts.sum(axis=1)[:, None]

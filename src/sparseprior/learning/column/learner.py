@@ -1,0 +1,179 @@
+"""The learner of one column: fit the families, then weigh them and the tree on held-out groups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.progress import ticker
+from sparseprior.core.threads import in_parallel
+from sparseprior.core.types import Array
+from sparseprior.learning import stacking
+from sparseprior.learning.column.scoring import Exam
+from sparseprior.learning.column.training import Training
+from sparseprior.learning.cross_fitting import Trial, cross_fit
+from sparseprior.learning.stacking import Record
+from sparseprior.models.atoms import Atoms
+from sparseprior.models.column.base_measure import Families
+from sparseprior.models.column.numeric import NumericModel, updated
+from sparseprior.models.column.polya_tree import PolyaTree
+from sparseprior.models.column.tails import bulk
+from sparseprior.models.families.location_scale import LocationScale
+from sparseprior.models.families.tilts import TiltFit, matched
+from sparseprior.models.latent import LatentFactors, fit_latent_factors
+from sparseprior.models.scale import Scale
+from sparseprior.models.weights import StackingWeights
+
+Makers = dict[str, Callable[[int], Atoms]]  # of each family, given the most atoms that it may have
+
+_ATOMS = 448  # of a family, in a fold
+_SPLITS = 120  # of each size, in each fold
+_ALL_ATOMS, _LEAST_ATOMS = 1_408, 192
+_EVIDENCE_POWER, _JUDGING_ROWS = 0.5, 250.0
+_BELIEF = {"pool": 0.1, "exemplars": 0.5}  # in each family's share; 1 for the others
+_BELIEF_IN_LOCATION_SCALE = 3.0
+_LOG_ODDS_OF_ALIKE, _MOST_LOG_ODDS = 0.0, 1.0  # that the groups do not differ at all
+_LEAST_LOG_SHARE, _LOG_ODDS_OF_OUTLIERS = -4.0, -7.0
+_REACH, _LEAST_REACH, _ROWS_TO_SHOW_A_SCALE = 1.5, 3.0, 8
+_MOVES_BETTER = 0.05  # nats a row, of tempered evidence
+
+
+@dataclass(frozen=True)
+class Column:
+    """What the learner must be told of a kind of column."""
+
+    scale: Scale
+    fit_tilts: Callable[[Array, Array], TiltFit]  # from the pool and (groups, cells) counts
+    # Beside the pool and the tilts. The first of all families is kept whatever its share.
+    families: Callable[[Training, TiltFit, np.random.Generator], Makers]
+    location_scale: LocationScale | None
+    tree: PolyaTree  # with the shares that are believed before the evidence
+
+
+class _Fold(NamedTuple):
+    training: Training
+    tilts: TiltFit
+    atoms: dict[str, Atoms]
+
+
+def tree_levels(
+    smooth: dict[float, float], rough: dict[float, float]
+) -> tuple[Array, Array, Array]:
+    """The first fields of a tree, from each level's strength and the belief in it."""
+    strengths, beliefs = np.array([*smooth.items(), *rough.items()], float).T
+    return strengths, np.arange(len(strengths)) < len(smooth), np.log(beliefs)
+
+
+def learn_column(table: Training, column: Column, rng: np.random.Generator) -> NumericModel:
+    tick = ticker("Learning", 4)
+
+    def fit_fold(kept: Array, own: np.random.Generator) -> _Fold:
+        tilts, makers = _makers(training := table.take(kept), column, own)
+        return _Fold(training, tilts, {name: make(_ATOMS) for name, make in makers.items()})
+
+    trials = cross_fit(table.tally, fit_fold, _SPLITS, rng)
+    makers = _makers(table, column, rng)[1]
+    names = [name for name in makers if all(name in trial.fit.atoms for trial in trials)]
+    tick()
+    settings = (np.inf, np.inf), _EVIDENCE_POWER, _JUDGING_ROWS
+
+    def examine(job: tuple[Trial[_Fold], np.random.Generator]) -> Exam:
+        shared = tuple(job[0].fit.atoms[name] for name in names)
+        families = Families(column.scale, table.cells, shared, column.location_scale, *settings)
+        return Exam.of(families, job[0], table.pool if column.tree.ordered else None, job[1])
+
+    exams = in_parallel(examine, list(zip(trials, rng.spawn(len(trials)), strict=True)))
+    record = Record.joined(in_parallel(Exam.of_families, exams))
+    stacked = _stacked(record, names, column.location_scale is not None)
+    tick()
+    reach = _reach(exams, stacked) if column.tree.ordered else settings[0]
+    tree = _tree(column.tree, [exam.with_reach(reach) for exam in exams], stacked)
+    tick()
+    weights, moving = _with_outliers(stacked, column.location_scale)
+    peaks = np.exp(weights.log_shares.max(axis=0))
+    kept = peaks > np.exp(_LEAST_LOG_SHARE)
+    kept[0] = kept[len(names) :] = True
+    budgets = _ALL_ATOMS * np.sqrt(peaks * kept) / np.sqrt(peaks * kept).sum()
+    shared = tuple(
+        makers[name](max(int(budgets[k]), _LEAST_ATOMS)) for k, name in enumerate(names) if kept[k]
+    )
+    families = Families(column.scale, table.cells, shared, moving, reach, *settings[1:])
+    latent = None if moving and _moves_better(record) else _latent(table, trials[0].fit, rng)
+    tick()
+    return NumericModel(
+        families, replace(weights, log_shares=weights.log_shares[:, kept]), tree, latent
+    )
+
+
+def _makers(training: Training, column: Column, rng: np.random.Generator) -> tuple[TiltFit, Makers]:
+    tilts = column.fit_tilts(training.pool, training.counts[training.preferred])
+    some = rng.permutation(len(training.tally))[: len(training.preferred)]  # small and large alike
+    given = training.pool, training.counts[some], training.loads[some]
+    return tilts, {
+        **column.families(training, tilts, rng),
+        "tilts": lambda size: matched(tilts.masses(tilts.near_groups(size, rng)), *given),
+        "pool": lambda _: Atoms.learned(training.pool[None], sampled=False),
+    }
+
+
+def _stacked(record: Record, names: list[str], moving: bool) -> StackingWeights:
+    """The stack of the families, averaged with the pool alone by their odds."""
+    belief = [_BELIEF.get(name, 1.0) for name in names] + [_BELIEF_IN_LOCATION_SCALE] * moving
+    weights = stacking.pruned(stacking.fit_weights(record, np.array(belief)), record)
+    pool = names.index("pool")
+    gain = record.score(weights) - record.scores_alone()[pool]
+    weights = stacking.with_share(weights, pool, min(_LOG_ODDS_OF_ALIKE - gain, _MOST_LOG_ODDS))
+    # A group with no rows has no frame, so one shared family must keep a share, however slight.
+    return stacking.with_share(weights, 0, -20.0)
+
+
+def _with_outliers(
+    weights: StackingWeights, moving: LocationScale | None
+) -> tuple[StackingWeights, LocationScale | None]:
+    """Where location and scale suit no ordinary group, they still catch the far ones."""
+    if moving is None or weights.log_shares[:, -1].max() > _LOG_ODDS_OF_OUTLIERS:
+        return weights, moving
+    return stacking.with_share(weights, -1, _LOG_ODDS_OF_OUTLIERS), moving.for_outliers()
+
+
+def _reach(exams: list[Exam], weights: StackingWeights) -> tuple[float, float]:
+    """A little further than any held-out row fell from its group's bulk, below and above.
+
+    Where no group has rows enough to show a scale of its own, the families' tails stand.
+    """
+    apart: list[Array] = []
+    for bases, hidden in ((exam.bases, exam.hidden) for exam in exams):
+        rows = bases.observed.tally.rows
+        median, width = bulk(bases.blend(weights(rows, bases.log_evidence)))
+        ends = hidden.values[np.array([hidden.offsets[:-1], hidden.offsets[1:] - 1])]
+        apart.extend(((ends - median) * [[-1], [1]] / width).T[rows >= _ROWS_TO_SHOW_A_SCALE])
+    farthest = np.max(apart, axis=0) if apart else np.full(2, np.inf)
+    below, above = np.maximum(_REACH * farthest, _LEAST_REACH).tolist()
+    return below, above
+
+
+def _tree(believed: PolyaTree, exams: list[Exam], weights: StackingWeights) -> PolyaTree:
+    """The levels' shares belong to the table, so they are the same at every size."""
+
+    def of_levels(exam: Exam) -> Record:
+        shares = weights(exam.bases.observed.tally.rows, exam.bases.log_evidence)
+        update = updated(exam.bases, shares, believed)
+        return exam.record(update.mean, update.log_evidence)
+
+    record = Record.joined(in_parallel(of_levels, exams))
+    record = record._replace(sizes=np.ones_like(record.sizes))
+    stacked = stacking.fit_weights(record, np.exp(believed.log_shares))
+    return replace(believed, log_shares=stacked.log_shares[0])
+
+
+def _moves_better(record: Record) -> bool:
+    """Whether location and scale explain the groups far better than anything on shared cells."""
+    gain = (record.log_evidence[:, -1] - record.log_evidence[:, :-1].max(axis=1)) / record.sizes
+    telling = record.sizes >= min(_ROWS_TO_SHOW_A_SCALE, record.sizes.max())
+    return bool(np.median(gain[telling]) > _MOVES_BETTER)
+
+
+def _latent(table: Training, fold: _Fold, rng: np.random.Generator) -> LatentFactors:
+    held_out = np.delete(table.few, fold.training.positions, axis=0)
+    return fit_latent_factors(fold.tilts, fold.training.few, held_out, rng)

@@ -1,0 +1,66 @@
+"""Each numeric column's step and bounds: as the user states them, or as the values show."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sparseprior.core.errors import InputError
+from sparseprior.core.types import Array, Kind
+from sparseprior.distributions.recording import Recording
+from sparseprior.learning.rounding import find_step
+from sparseprior.models.scale import Scale
+
+Bounds = tuple[float | None, float | None]
+Support = Bounds | Sequence[Bounds | None]
+Step = float | Sequence[float | None]
+
+
+def stated_scale(
+    columns: int, kind: Kind | None, support: Support | None, step: Step | None
+) -> Scale:
+    """One support or step serves every column; several columns may also have one each."""
+    if kind == "count":
+        support, step = (0, None) if support is None else support, 1.0 if step is None else step
+    several = np.iterable(support) and any(map(np.iterable, support))
+    bounds = np.array([_bounds(one) for one in _for_each("support", support, several, columns)]).T
+    steps = _for_each("step", step, np.iterable(step), columns)
+    usual = Recording(np.array([_step(one) for one in steps]), np.zeros(columns), *bounds)
+    return Scale(usual, bounds, np.array([one is not None for one in steps]))
+
+
+def with_inferred(stated: Scale, values: Array) -> Scale:
+    """What was not stated, from the values: their step, and whether they are ever negative."""
+    usual, values = stated.usual, values.reshape(-1, len(stated))
+    step, origin = usual.step.copy(), usual.origin.copy()
+    for column in np.flatnonzero(~stated.step_is_stated):
+        step[column], origin[column] = find_step(values[:, column])
+    never_negative = np.isinf(stated.support).all(axis=0) & (values.min(axis=0) >= 0)
+    low = np.where(never_negative, 0.0, usual.low)
+    return replace(stated, usual=Recording(step, origin, low, usual.high))
+
+
+def _for_each(name: str, given: Any, several: bool, columns: int) -> list[Any]:
+    if several and len(given) != columns:
+        raise InputError(
+            f"{name} has {len(given)} entries, but the values have {columns} column(s)."
+        )
+    return list(given) if several else [given] * columns
+
+
+def _bounds(support: Any) -> tuple[float, float]:
+    try:
+        low, high = (None, None) if support is None else support
+        bounds = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        raise InputError(f"support must be a pair (low, high), not {support!r}.") from None
+    if not bounds[0] < bounds[1]:
+        raise InputError(f"support must have its low end below its high end, not {support!r}.")
+    return bounds
+
+
+def _step(step: Any) -> float:
+    if step is not None and not (isinstance(step, int | float | np.number) and 0 <= step < np.inf):
+        raise InputError(f"step must be positive, or 0 for unrounded data, not {step!r}.")
+    return float(step or 0)

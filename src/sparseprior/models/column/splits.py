@@ -1,0 +1,150 @@
+"""The splits of Pólya trees: each halves a run of a base measure's pieces."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.distributions.histogram import Histogram
+from sparseprior.models.column.pieces import Pieces
+
+LEAST_MASS = 1e-14
+
+_MOST_MULTIPLIED = 24  # rows of a split; more are weighed through the gamma function
+
+
+class Splits(NamedTuple):
+    """Of a block of groups, parents first. Group g owns starts[g] to starts[g + 1]."""
+
+    starts: Array
+    group: Array
+    knots: Array  # (splits, 3): where each begins, divides and ends
+    bounds: Array  # (splits, 2): the splits that divided at its ends; -2 and -1 at the group's
+    mass: Array  # in the base measure
+    tail: Array  # the mass from its further end outward; for categories, its own
+    share: Array  # of the left side, in the base measure
+    inner_share: Array  # the same, but never 0 or 1
+    left: Array  # the rows on the left side
+    rows: Array
+
+    @classmethod
+    def of(cls, pieces: Pieces, measure: Array, least: float, ordered: bool) -> Splits:
+        """Split every run over which `measure`, given at the knots, rises by more than `least`."""
+        offsets, _, cumulative = pieces.base.ragged
+        starts, nodes = np.empty_like(offsets), np.empty((len(cumulative), 5), np.int64)
+        _grow(offsets, cumulative, measure, least, starts, nodes)
+        knots, bounds = nodes[: starts[-1], :3], nodes[: starts[-1], 3:].copy()
+        (low, middle, high), counted = cumulative[knots.T], pieces.counted[knots.T]
+        mass = high - low + 2 * LEAST_MASS
+        tail = np.maximum(np.minimum(high, 1 - low), mass) if ordered else mass
+        inner = (middle - low + LEAST_MASS) / mass
+        share = np.divide(middle - low, high - low, out=inner.copy(), where=high > low)
+        left, rows = (counted[1:] - counted[0]) * (counted[2] - counted[0] > ordered + 1e-9)
+        group = np.arange(len(pieces.base)).repeat(np.diff(starts))
+        return cls(starts, group, knots, bounds, mass, tail, share, inner, left, rows)
+
+    def sums(self, terms: Array) -> Array:
+        """(groups, k), of (k, splits) terms."""
+        totals, filled = np.zeros((len(self.starts) - 1, len(terms))), np.diff(self.starts) > 0
+        totals[filled] = np.add.reduceat(terms, self.starts[:-1][filled], axis=1).T
+        return totals
+
+    def cdfs(self, shares: Array) -> Array:
+        """(k, splits): the cdf where each divides, given (k, splits) shares of the left sides."""
+        cdfs = np.hstack([shares, np.tile([0.0, 1.0], (len(shares), 1))])
+        _descend(self.bounds, cdfs)
+        return cdfs[:, :-2]
+
+
+def likelihoods(concentrations: Array, splits: Splits) -> Array:
+    """Beta-binomial, for (levels, splits) concentrations; each split's best is 1."""
+    found = np.empty_like(concentrations)
+    _beta_binomial(concentrations, splits.inner_share, splits.left, splits.rows, found)
+    return np.asarray(np.maximum(found / found.max(axis=0, initial=1e-300), 1e-100))
+
+
+def fill(shapes: Histogram, knots: Array, cdfs: Array) -> Histogram:
+    """Laws with these cdfs at these positions among the knots, and those shapes between them."""
+    cumulative = np.full(len(shapes.knots), -1.0)
+    cumulative[shapes.offsets[:-1]], cumulative[shapes.offsets[1:] - 1] = 0.0, 1.0
+    cumulative[knots] = np.minimum(cdfs, 1)
+    _fill(shapes.cumulative, cumulative)
+    return replace(shapes, cumulative=cumulative)
+
+
+@kernel
+def _grow(
+    offsets: Array, cdf: Array, measure: Array, least: float, starts: Array, out: Array
+) -> None:
+    filled = starts[0] = 0
+    for group in range(len(offsets) - 1):
+        low, high, before, after, side = offsets[group], offsets[group + 1] - 1, -2, -1, 2 * filled
+        while True:
+            if high - low > 1 and measure[high] - measure[low] > least:
+                out[filled] = low, _middle(cdf, low, high), high, before, after
+                filled += 1
+            if side == 2 * filled:
+                break
+            parent, right = divmod(side, 2)
+            low, high, side = out[parent, right], out[parent, right + 1], side + 1
+            before, after = (parent, out[parent, 4]) if right else (out[parent, 3], parent)
+        starts[group + 1] = filled
+
+
+@kernel
+def _middle(cdf: Array, low: int, high: int) -> int:
+    """The inner knot that comes nearest to halving the mass."""
+    if cdf[high] - cdf[low] <= LEAST_MASS:
+        return (low + high) // 2
+    # A hair over a half, so that rounding does not choose between equal candidates.
+    half, left, right = cdf[low] + 0.500013 * (cdf[high] - cdf[low]), low, high
+    while right - left > 1:
+        inner = (left + right) >> 1
+        left, right = (inner, right) if cdf[inner] < half else (left, inner)
+    return min(max(left if half - cdf[left] < cdf[right] - half else right, low + 1), high - 1)
+
+
+@kernel
+def _beta_binomial(firm: Array, shares: Array, lefts: Array, counts: Array, out: Array) -> None:
+    for split in range(len(shares)):
+        share, left, rows, top = shares[split], lefts[split], counts[split], -np.inf
+        few = rows <= _MOST_MULTIPLIED and left == int(left) and rows == int(rows)
+        for level in range(len(firm)):
+            whole, above, below = firm[level, split], 1.0, 1.0
+            a, b = whole * share, whole * (1 - share)
+            if few:
+                for row in range(int(rows)):
+                    above *= a + row if row < left else b + (row - left)
+                    below *= whole + row
+            else:
+                above = math.lgamma(a + left) + math.lgamma(b + max(rows - left, 0.0))
+                above += (
+                    math.lgamma(whole) - math.lgamma(whole + rows) - math.lgamma(a) - math.lgamma(b)
+                )
+            out[level, split], top = above / below, max(top, above)
+        for level in range(0 if few else len(firm)):
+            out[level, split] = math.exp(out[level, split] - top)
+
+
+@kernel
+def _descend(bounds: Array, cdfs: Array) -> None:
+    for cdf in cdfs:
+        for split in range(len(bounds)):
+            low, high = cdf[bounds[split, 0]], cdf[bounds[split, 1]]
+            cdf[split] = min(low + cdf[split] * (high - low), high)
+
+
+@kernel
+def _fill(shape: Array, cdf: Array) -> None:
+    low = 0
+    for high in range(1, len(cdf)):
+        if cdf[high] >= 0:
+            slope = (cdf[high] - cdf[low]) / max(shape[high] - shape[low], 1e-300)
+            for knot in range(low + 1, high):
+                cdf[knot] = min(cdf[low] + slope * (shape[knot] - shape[low]), cdf[high])
+            low = high
