@@ -13,6 +13,7 @@ from sparseprior.learning.backtest import run
 from sparseprior.learning.backtest.judges import Exam, OfCategories, OfNumbers
 from sparseprior.learning.backtest.kernels import Kernels, Line
 from sparseprior.learning.backtest.result import Backtest, Score
+from sparseprior.learning.scale import stated_scale
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 NORMAL_LOSS = stats.norm.pdf(stats.norm.ppf(LEVELS)).mean()
@@ -41,15 +42,27 @@ def test_normal_groups_score_as_theory_says():
     assert is_near(result.scores["alone"]["log_score"], student)
     assert result.pooling_helps and result.groups_differ and not result.worth_is_lower_bound
     assert 11 < result.worth < 30
-    assert repr(result).startswith(f"10 rows here are worth {result.worth:.0f} alone.\n")
+    low, high = result.worth_interval
+    assert low < result.worth < high
+    assert repr(result).startswith(
+        f"10 rows here are worth {result.worth:.0f} alone (90% interval: {low:.0f} to {high:.0f})."
+    )
+    # The mean of the 17 hidden rows has its own noise.
+    for method, variance in {"sparseprior": 1 / 11, "pool": 1, "alone": 1 / 10}.items():
+        assert is_near(result.scores[method]["mean_error"], (variance + 1 / 17) ** 0.5)
+    tail = stats.norm.sf(2**0.5 * stats.norm.ppf(0.9) - stats.norm.ppf(np.arange(0.5, 999) / 999))
+    noise = np.mean(tail * (1 - tail))
+    assert is_near(result.scores["pool"]["tail_error"], (tail.var() + noise / 17) ** 0.5)
+    assert is_near(result.scores["alone"]["tail_error"], (noise / 10 + noise / 17) ** 0.5)
 
 
-def test_equal_groups_are_said_not_to_differ():
+def test_equal_groups_are_never_said_to_be_alike():
     result = sp.backtest(*normal_groups(800, 30, between=0), rng=0)
     assert not result.groups_differ and result.worth_is_lower_bound
     assert result.verdict == (
         "10 rows here are worth at least 23 alone. "
-        "The groups do not measurably differ: the pool is as good."
+        "Whether the groups differ is inconclusive: there are too few rows to tell them from the "
+        "pool."
     )
 
 
@@ -63,7 +76,7 @@ def test_groups_with_nothing_in_common_gain_nothing():
     values = 50.0 * groups**3 + np.exp(rng.normal(size=3600) * (groups % 3 + 0.3)) * (-1) ** groups
     result = sp.backtest(values, groups, rows=300, rng=0)
     assert result.groups_differ and not result.pooling_helps
-    assert result.verdict.startswith("Pooling does not help here")
+    assert result.verdict.startswith("Whether pooling helps is inconclusive")  # of six groups
 
 
 def test_categories_score_as_their_dirichlet_does():
@@ -131,7 +144,7 @@ def one_group(values):
 @given(*[st.lists(st.sampled_from([0, 0, 1, 2.5, 7, -3, 1e9]), min_size=1, max_size=6)] * 2)
 def test_the_rival_always_has_a_finite_score(shown, hidden):
     whole = one_group(shown + hidden)
-    judge = OfNumbers.of(whole, None, None, None)
+    judge = OfNumbers.of(whole, None, stated_scale(1, None, None, None))
     assert np.isfinite(judge.marks_alone(one_group(shown), Exam(whole, one_group(hidden)))).all()
 
 
@@ -155,7 +168,10 @@ def test_frequencies_get_the_best_additive_smoothing():
 
 def test_worth_is_read_off_the_curve():
     gains = {10: Score(0.3, 0.01), 20: Score(0.1, 0.01), 80: Score(-0.1, 0.01)}
-    result = Backtest(10, 10, 50, {"alone": {}}, Score(1, 0.1), gains, 1, "polars")
+    result = Backtest(10, 10, 50, {"alone": {}}, Score(1, 0.1), gains, (), 1, "polars")
     assert result.worth == pytest.approx(40)
+    np.testing.assert_allclose(result.worth_interval, 40 * 4 ** (np.array([-1, 1]) * 0.01645 / 0.2))
+    losing = replace(result, losses=(("tail_error", "pool"),))
+    assert losing.verdict.endswith("For the tail, the pool does better.")
     behind = replace(result, gain_over_alone={5: Score(-0.1, 0.01), 10: Score(-0.2, 0.01)})
     assert behind.verdict.endswith("groups alone do better.")

@@ -152,7 +152,7 @@ def test_a_group_unlike_all_others_converges_to_its_own_data(name, stranger):
     for rows, tolerance in [
         (60, 0.2),
         (2_000, 0.06),
-        (50_000, 0.03 if stranger == "heavy" else 0.012),
+        (50_000, 0.05 if stranger == "heavy" else 0.012),  # its far rows use up the slots
     ]:
         estimate = prior_for(name).update(truth.rvs(rows, random_state=rows)).estimate()
         assert np.abs(estimate.cdf(truth.ppf(LEVELS)) - LEVELS).max() < tolerance

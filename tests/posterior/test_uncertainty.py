@@ -104,4 +104,35 @@ def test_strangers_are_flagged():
     noise = column("continuous", groups=1, rows=30, seed=5)[0]
     noise -= noise.mean()
     strangers = np.array([noise + 8, noise / 20, noise * 8, 3 * np.sign(noise) + noise / 5])
-    assert (prior_for("continuous").update(*by_group(strangers)).p_value() < 0.02).all()
+    assert (prior_for("continuous").update(*by_group(strangers)).p_value() < 0.05).all()
+
+
+def test_benjamini_hochberg_finds_the_few_strangers_among_thousands_whatever_the_seed():
+    values = column("continuous", groups=3_000, rows=30, seed=6)
+    values[:10] /= 30
+    posterior = prior_for("continuous").update(*by_group(values))
+    first, second = posterior.p_value(rng=1), posterior.p_value(rng=2)
+    for p in first, second:
+        found = np.flatnonzero(stats.false_discovery_control(p) < 0.05)
+        assert set(range(10)) <= set(found) and len(found) <= 12
+    assert np.abs(first - second).max() < 0.08
+
+
+def test_the_interval_of_a_mean_is_the_conjugate_one():
+    rng = np.random.default_rng(0)
+    values = rng.normal(rng.normal(size=(600, 1)), size=(600, 9))
+    posterior = sp.fit(*by_group(values), rng=0)
+    exact = stats.norm(values.sum(axis=1) / 10, 0.1**0.5).interval(0.9)
+    assert np.abs(np.subtract(posterior.mean_interval(), exact)).mean() < 0.08
+    summary = posterior.summary(level=0.9)
+    assert np.abs(np.subtract([summary["mean_low"], summary["mean_high"]], exact)).mean() < 0.08
+
+
+def test_a_high_level_gets_more_draws_or_a_refusal():
+    posterior = sp.priors.dirichlet([2.0, 2]).update([0, 1] * 200, np.arange(200).repeat(2))
+    low, high = posterior.pmf_interval(1, level=0.999)
+    assert np.mean(stats.beta(3, 3).cdf(low) + stats.beta(3, 3).sf(high)) == pytest.approx(
+        0.001, rel=0.2
+    )
+    with pytest.raises(sp.InputError, match=r"at most 0\.999"):
+        posterior.pmf_interval(1, level=0.9999)

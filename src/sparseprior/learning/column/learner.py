@@ -73,7 +73,7 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
         return _Fold(training, tilts, {name: make(_ATOMS) for name, make in makers.items()})
 
     trials = cross_fit(table.tally, fit_fold, _SPLITS, rng)
-    makers = _makers(table, column, rng)[1]
+    tilts, makers = _makers(table, column, rng)
     names = [name for name in makers if all(name in trial.fit.atoms for trial in trials)]
     tick()
     settings = (np.inf, np.inf), _EVIDENCE_POWER, _JUDGING_ROWS
@@ -87,19 +87,22 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
     record = Record.joined(in_parallel(Exam.of_families, exams))
     stacked = _stacked(record, names, column.location_scale is not None)
     tick()
-    reach = _reach(exams, stacked) if column.tree.ordered else settings[0]
+    reach = _reach(exams, stacked, table.tally.values) if column.tree.ordered else settings[0]
     tree = _tree(column.tree, [exam.with_reach(reach) for exam in exams], stacked)
     tick()
     weights, moving = _with_outliers(stacked, column.location_scale)
     peaks = np.exp(weights.log_shares.max(axis=0))
     kept = peaks > np.exp(_LEAST_LOG_SHARE)
+    apart = moving is not None and _moves_better(record)
+    if apart and not kept[: len(names)].any():  # the first family then serves only empty groups
+        makers |= column.families(table.by_groups(), tilts, rng)
     kept[0] = kept[len(names) :] = True
     budgets = _ALL_ATOMS * np.sqrt(peaks * kept) / np.sqrt(peaks * kept).sum()
     shared = tuple(
         makers[name](max(int(budgets[k]), _LEAST_ATOMS)) for k, name in enumerate(names) if kept[k]
     )
     families = Families(column.scale, table.cells, shared, moving, reach, *settings[1:])
-    latent = None if moving and _moves_better(record) else _latent(table, trials[0].fit, rng)
+    latent = None if apart else _latent(table, trials[0].fit, rng)
     tick()
     return NumericModel(
         families, replace(weights, log_shares=weights.log_shares[:, kept]), tree, latent
@@ -137,18 +140,22 @@ def _with_outliers(
     return stacking.with_share(weights, -1, _LOG_ODDS_OF_OUTLIERS), moving.for_outliers()
 
 
-def _reach(exams: list[Exam], weights: StackingWeights) -> tuple[float, float]:
+def _reach(exams: list[Exam], weights: StackingWeights, values: Array) -> tuple[float, float]:
     """A little further than any held-out row fell from its group's bulk, below and above.
 
-    Where no group has rows enough to show a scale of its own, the families' tails stand.
+    Where no group has rows enough to show a scale of its own, any row may be any group's.
     """
     apart: list[Array] = []
+    bulks = []
     for bases, hidden in ((exam.bases, exam.hidden) for exam in exams):
         rows = bases.observed.tally.rows
         median, width = bulk(bases.blend(weights(rows, bases.log_evidence)))
+        bulks.append([median, width])
         ends = hidden.values[np.array([hidden.offsets[:-1], hidden.offsets[1:] - 1])]
         apart.extend(((ends - median) * [[-1], [1]] / width).T[rows >= _ROWS_TO_SHOW_A_SCALE])
-    farthest = np.max(apart, axis=0) if apart else np.full(2, np.inf)
+    median, width = np.median(np.hstack(bulks), axis=1)
+    of_the_table = np.array([median - values.min(), values.max() - median]) / width
+    farthest = np.max(apart, axis=0) if apart else of_the_table
     below, above = np.maximum(_REACH * farthest, _LEAST_REACH).tolist()
     return below, above
 

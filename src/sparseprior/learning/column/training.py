@@ -49,6 +49,11 @@ class Training:
         parts = {name: getattr(self, name)[index] for name in names}
         return replace(self, tally=self.tally.take(index), **parts)
 
+    def by_groups(self) -> Training:
+        """With a pool in which each group is one row, as it is when groups hardly overlap."""
+        pool = self.smooth((1 / self.tally.rows) @ self.counts)
+        return replace(self, smooth=lambda _: pool)
+
     @cached_property
     def loads(self) -> Array:
         """(groups,): the weight of each in the pool, in effective rows."""

@@ -47,7 +47,7 @@ class PolyaTree:
         """(levels, splits) twice: the concentration, and the likelihood with the best at 1."""
         growth = splits.tail / splits.mass / (4 * splits.inner_share * (1 - splits.inner_share))
         stated = self.strengths[:, None] * np.where(self.smooth[:, None], growth, splits.mass)
-        firm = 1 / (1 / stated + 1 / (worth[splits.group] * splits.tail))
+        firm = 1 / (1 / stated + 1 / (worth[splits.group] * splits.tail**2 / splits.mass))
         return firm, likelihoods(firm, splits)
 
 
@@ -103,9 +103,8 @@ class Update:
         centre = (middle - low + LEAST_MASS * splits.share) / (high - low + LEAST_MASS)
         mean = ((firm * centre + splits.left) / (firm + rows)).clip(0, 1)
         # What the atoms are too few to show of the base's doubt is added to the broad splits'.
-        unshown = (self.coarseness[group] + tree.least_coarseness) * (
-            splits.mass / splits.tail
-        ) ** 2
+        unshown = self.coarseness + tree.least_coarseness * (1 - 2 / (2 + self.pieces.rows))
+        unshown = unshown[group] * (splits.mass / splits.tail) ** 2
         firmness = (firm + rows) / (1 + np.minimum(unshown, 1) * firm / (rows + 1))
         firmness += (
             _LEAST_FIRMNESS * tree.ordered * (splits.tail * tree.training_rows < 1) * (rows == 0)

@@ -136,10 +136,10 @@ class LocationScale:
         away = np.where(rows, median - prior.location, 0) / prior.location_spread
         usual = prior.log_scale + prior.slope * prior.location_spread * away.clip(-4, 4)
         # With coupling, the distance from the centre is one more sight of the scale.
-        freedom = (rows - 1).clip(min=0)
+        freedom, ordinary = (rows - 1).clip(min=0), 4 * math.exp(4 * prior.log_scale_spread)
         spread = np.hypot(
             (upper - lower) / _NORMAL_IQR * freedom**0.5,
-            prior.coupling * away * math.exp(prior.log_scale),
+            prior.coupling * away.clip(-ordinary, ordinary) * math.exp(prior.log_scale),
         )
         noise = 1 / np.maximum(freedom + prior.coupling, 1e-9)
         seen = np.log(spread * noise**0.5, out=usual.copy(), where=spread > 0)
@@ -353,6 +353,10 @@ def _all_shapes() -> Atoms:
 def _shrunk(
     own: Array, noise: Array, usual: Array | float, spread: float, leeway: Array | float
 ) -> Array:
-    """The normal posterior mean, but no more than three standard errors from the group's own."""
-    most = 3 * np.sqrt(noise) + leeway
-    return np.asarray(own + (noise / (noise + spread**2) * (usual - own)).clip(-most, most))
+    """Near the posterior mode: the normal one, which gives way to the group's own for outliers.
+
+    The pull is at most three standard errors, and fades where it would be over twice that.
+    """
+    most, pull = 3 * np.sqrt(noise) + leeway, noise / (noise + spread**2) * (usual - own)
+    most = (3 * most - np.abs(pull)).clip(0, most)
+    return np.asarray(own + pull.clip(-most, most))

@@ -39,6 +39,8 @@ function showScores(scores, setting) {
     log_score: "log score (higher is better)",
     quantile_loss: "quantile loss (lower is better)",
     coverage: "share inside the 90% range",
+    mean_error: "error of the mean",
+    tail_error: "error of the chance of a high value",
   };
   const line = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
   const written = ([value, error]) =>
