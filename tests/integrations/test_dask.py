@@ -49,6 +49,11 @@ def test_learning_from_partitions_gives_the_same_prior(table, prior):
     assert repr(spread) == repr(prior)
 
 
+def test_fitting_partitions_gives_the_same_posterior(table, prior):
+    found = sp.fit("reading", "sensor", data=dd.from_pandas(table, 11), rng=0)
+    assert found.summary().equals(prior.update("reading", "sensor", data=table).summary())
+
+
 def test_summaries_on_the_workers_equal_those_of_one_process(table, prior):
     expected = prior.update("reading", "sensor", data=table).summary(above=[5])
     found = on_dask.summary(prior, "reading", "sensor", data=dd.from_pandas(table, 11), above=[5])

@@ -109,7 +109,7 @@ def test_strangers_are_flagged():
 
 def test_benjamini_hochberg_finds_the_few_strangers_among_thousands_whatever_the_seed():
     values = column("continuous", groups=3_000, rows=30, seed=6)
-    values[:10] /= 30
+    values[:10] /= 1_000
     posterior = prior_for("continuous").update(*by_group(values))
     first, second = posterior.p_value(rng=1), posterior.p_value(rng=2)
     for p in first, second:

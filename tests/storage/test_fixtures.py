@@ -26,7 +26,18 @@ def test_a_saved_posterior_keeps_its_groups_counts_and_chances(name):
     assert posterior.prior.kind == then["kind"]
     assert list(posterior) == then["groups"]
     assert posterior.rows.tolist() == then["rows"]
-    assert np.abs(np.subtract(chances(posterior.estimate(), then), then["chances"])).mean() < 0.02
+    gaps = np.abs(np.subtract(chances(posterior.estimate(), then), then["chances"]))
+    if name.startswith("exact") or then["kind"] == "vector":
+        assert gaps.max() < 1e-4
+    assert gaps.mean() < 0.02
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_an_upgraded_file_is_saved_again_without_change(name, tmp_path):
+    upgraded = sp.load(FIXTURES / f"{name}.posterior")
+    upgraded.save(tmp_path / "again")
+    both = upgraded, sp.load(tmp_path / "again")
+    np.testing.assert_array_equal(*(chances(one.estimate(), ANSWERS[name]) for one in both))
 
 
 def test_a_saved_prior_is_that_of_the_saved_posterior():

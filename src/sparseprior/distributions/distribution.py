@@ -182,8 +182,8 @@ class Distribution(Plottable):
         return answers.T.reshape(shape)
 
     def _type_of(self, points: Array, work: Callable[[Batch, Array], Array]) -> np.dtype[Any]:
-        first = self._blocks[0]
-        return work(self._block(first), points[:1, first]).dtype
+        first = self._made.get(0) or self._make(slice(0, 1))
+        return work(first, points[:1, : len(first)]).dtype
 
 
 def against_members(

@@ -96,7 +96,7 @@ class Histogram(Batch):
     def mixed(self, other: Histogram, shares: Array) -> Histogram:
         """Each member blended with that of `other`, on the knots of both.
 
-        A negative share keeps the member as it is; a share of 0 only adds the knots.
+        A share below 0 or above 1 takes one side as it is; a share of 0 only adds the knots.
         """
         offsets = np.empty(len(self) + 1, np.int64)
         knots, cumulative = np.empty((2, len(self.knots) + len(other.knots)))
@@ -336,9 +336,11 @@ def _mix(
         share = shares[member]
         if share < 0:
             b, share = b_stop, 0.0
+        elif share > 1:
+            a, share = a_stop, 1.0
         # Each side is a line from its last knot, until its next one is reached.
-        next_a, from_a, at_a, slope_a = a_knots[a], a_knots[a], 0.0, 0.0
-        next_b, from_b, at_b, slope_b = b_knots[b] if b < b_stop else np.inf, next_a, 0.0, 0.0
+        next_a, from_a, at_a, slope_a = a_knots[a] if a < a_stop else np.inf, 0.0, 0.0, 0.0
+        next_b, from_b, at_b, slope_b = b_knots[b] if b < b_stop else np.inf, 0.0, 0.0, 0.0
         reached = 0.0
         while a < a_stop or b < b_stop:
             at = min(next_a, next_b)

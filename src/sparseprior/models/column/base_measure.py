@@ -19,9 +19,7 @@ from sparseprior.models.families.location_scale import LocationScale
 from sparseprior.models.observations import Observations
 from sparseprior.models.scale import Scale
 
-_NEGLIGIBLE_SHARE = (
-    1e-4  # of the location-scale family; below it, its knots are not worth their time
-)
+_NEGLIGIBLE_SHARE = 1e-4  # below it, a family's knots are not worth their time
 
 
 class Family(NamedTuple):
@@ -108,7 +106,9 @@ class BaseMeasures(NamedTuple):
         own = Histogram.on_cells(rule.at_half_steps(knots).T, moving.masses, rule.step, origin)
         cdfs = own.cumulative.reshape(len(own), -1).copy()
         _read_cdfs(cdfs, np.arange(len(own))[:, None], moving.edges, *own.ragged)
-        return blend.mixed(own, np.where(shares[:, -1] < _NEGLIGIBLE_SHARE, -1.0, shares[:, -1]))
+        share = shares[:, -1]
+        share = share - (share < _NEGLIGIBLE_SHARE) + (share > 1 - _NEGLIGIBLE_SHARE)
+        return blend.mixed(own, share)
 
     def mean(self, shares: Array) -> Histogram:
         blend = self.blend(shares)
