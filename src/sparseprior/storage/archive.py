@@ -104,9 +104,8 @@ class Reader:
             return node
         if "fields" in node:
             fields = {name: self._decoded(field) for name, field in node["fields"].items()}
-            return Part(
-                node["part" if "part" in node else "class"], fields
-            )  # version 1 said "class"
+            key = "part" if "part" in node else "class"  # as version 1 called it
+            return Part(node[key], fields)
         ((tag, content),) = node.items()
         if tag == "array":
             return self._array(content)

@@ -31,9 +31,8 @@ def _heaped(counts: Array) -> Array:
     nearby = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 7), axis=1)[:, 2]
     heaped = counts >= np.maximum(max(3, counts.sum() / 500), 3 * nearby)
     rank = (counts.cumsum() - counts / 2) / counts.sum()
-    return np.argsort(-counts * heaped / np.sqrt(rank * (1 - rank)), kind="stable")[
-        : min(int(heaped.sum()), _MOST_SPIKES)
-    ]
+    order = np.argsort(-counts * heaped / np.sqrt(rank * (1 - rank)), kind="stable")
+    return order[: min(int(heaped.sum()), _MOST_SPIKES)]
 
 
 def _inner_edges(distinct: Array, counts: Array, rule: Recording) -> Array:
@@ -54,7 +53,7 @@ def _inner_edges(distinct: Array, counts: Array, rule: Recording) -> Array:
     by_rank = np.interp(np.sin(np.pi / 2 * angles) ** 2, rank / rank[-1], between)
     points = np.sort(np.concatenate([evenly, by_rank]))
     measure = _BY_RANK * np.interp(points, by_rank, angles)
-    measure += (1 - _BY_RANK) * np.interp(points, evenly, np.linspace(0, 1, len(evenly)))
+    measure += (1 - _BY_RANK) * np.interp(points, evenly, angles)
     # Edges that fall within one step merge, so rounded data can ask for more of them.
     for wanted in _INNER_CELLS * np.geomspace(4, 1, 9):
         edges: Array = np.interp(np.linspace(0, 1, int(wanted) + 1), measure, points)

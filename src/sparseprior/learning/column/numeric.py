@@ -81,13 +81,9 @@ def _location_scale(
     some = tally.take(chosen).split(_ROWS_FITTED, rng)[0]
     if len(np.unique(some.values)) < 3:
         return None
-    both = (
-        some,
-        some.take(slice(0, max(_GROUPS_FOR_SHAPE, (some.rows.cumsum() < _ROWS_FOR_SHAPE).sum()))),
-    )
-    family = fit_location_scale(
-        *(Observations.of(each, extents(each, cells), scale) for each in both)
-    )
+    few = some.take(slice(0, max(_GROUPS_FOR_SHAPE, (some.rows.cumsum() < _ROWS_FOR_SHAPE).sum())))
+    observed = [Observations.of(each, extents(each, cells), scale) for each in (some, few)]
+    family = fit_location_scale(*observed)
     # A smooth shape, shifted and stretched, is no account of rows that are mostly tied.
     tied = some.counts @ (some.counts - 1) / (some.rows @ (some.rows - 1))
     return family.for_outliers() if tied > _MOSTLY_TIED else family

@@ -77,9 +77,8 @@ class NumericModel(Model):
         self, tally: Tally, size: int, rng: np.random.Generator
     ) -> tuple[Histogram, Array]:
         bases, shares, update = self._condition(tally)
-        return update.moved(bases.draw(shares, update.pieces.base, size, rng)), np.full(
-            size, 1 / size
-        )
+        atoms = bases.draw(shares, update.pieces.base, size, rng)
+        return update.moved(atoms), np.full(size, 1 / size)
 
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Histogram, Array]:
         families, weights = self.families, np.full(size, 1 / size)

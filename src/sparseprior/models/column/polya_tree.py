@@ -90,10 +90,8 @@ class Update:
         each, group, rows = np.arange(len(splits.group)), splits.group, splits.rows
 
         level = rng.permuted(pick(self.levels, size, rng), axis=1)[group].T
-        own, departed = (
-            (1 - tree.departure) * likely[level, each],
-            tree.departure * likely.mean(axis=0),
-        )
+        own = (1 - tree.departure) * likely[level, each]
+        departed = tree.departure * likely.mean(axis=0)
         draw, split = np.nonzero(rng.random(own.shape) * (own + departed) < departed)
         level[draw, split] = pick(likely.T[split], 1, rng)[:, 0]
         firm = firm[level, each]

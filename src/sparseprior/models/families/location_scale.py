@@ -30,9 +30,7 @@ _SHAPES = tuple(
 )
 _TELLING = 4.0  # nats
 _NORMAL_IQR = 1.349
-_QUARTILES = (np.array([[0.25], [0.5], [0.75]]) + np.array([-0.013, 0.013])).reshape(
-    6, 1
-)  # each twice, around ties of rank
+_QUARTILES = np.add.outer([0.25, 0.5, 0.75], [-0.013, 0.013]).reshape(6, 1)  # around ties of rank
 _ROUNDS = 6
 _USUAL = 0.15  # before any rows: the spread of log scales, by chance and with the location
 _LEAST_SPREAD = 0.04
@@ -130,9 +128,8 @@ class LocationScale:
         """A row is spread over its interval, so that no atom gains by spiking at its middle."""
         tally, rows, prior = observed.tally, observed.tally.rows, self.prior
         own = observed.empirical(self.axis.forward(observed.intervals[..., None])[..., 0])
-        lower, median, upper = (
-            own.icdf(np.broadcast_to(_QUARTILES, (6, len(own)))).reshape(3, 2, -1).mean(axis=1)
-        )
+        quartiles = own.icdf(np.broadcast_to(_QUARTILES, (6, len(own))))
+        lower, median, upper = quartiles.reshape(3, 2, -1).mean(axis=1)
         away = np.where(rows, median - prior.location, 0) / prior.location_spread
         usual = prior.log_scale + prior.slope * prior.location_spread * away.clip(-4, 4)
         # With coupling, the distance from the centre is one more sight of the scale.
@@ -158,9 +155,7 @@ class LocationScale:
     def log_joint(self, frames: Frames) -> Array:
         """(groups, atoms)"""
         prior = np.log(np.add(*self.prior.densities(*self.places(frames))))
-        prior += np.log(frames.scales / self.prior.location_spread, dtype=float).astype(np.float32)[
-            :, None
-        ]
+        prior += np.log(frames.scales / self.prior.location_spread).astype(np.float32)[:, None]
         areas = np.log(self.atoms.weights, dtype=np.float32).reshape(-1, prior.shape[1])
         return np.asarray(
             frames.counts @ self.atoms.log_masses + (prior[:, None] + areas).reshape(len(prior), -1)
@@ -194,9 +189,8 @@ class LocationScale:
         return self._edges(prior.location + away, np.exp(prior.log_scale + wider)), masses
 
     def _edges(self, anchors: Array, scales: Array) -> Array:
-        return self.axis.backward((anchors[:, None] + np.outer(scales, self.frame))[..., None])[
-            ..., 0
-        ]
+        scores = anchors[:, None] + np.outer(scales, self.frame)
+        return self.axis.backward(scores[..., None])[..., 0]
 
 
 def fit_location_scale(observed: Observations, few: Observations) -> LocationScale:
@@ -258,10 +252,8 @@ def _with_best_shapes(family: LocationScale, observed: Observations) -> tuple[Lo
     # A slight preference for the normal shape settles tables that say nothing.
     evidence -= np.abs(_SHAPES).sum(axis=1) / groups
     totals = evidence.sum(axis=0)
-    first, pairs = (
-        totals.argmax(),
-        np.logaddexp(evidence[:, [totals.argmax()]], evidence) - np.log(2),
-    )
+    first = totals.argmax()
+    pairs = np.logaddexp(evidence[:, [first]], evidence) - np.log(2)
     second, best = pairs.sum(axis=0).argmax(), pairs.sum(axis=0).max()
     if best < totals[first] + _TELLING:
         # One shape serves. The doubt about its tails is held by the heaviest that is as plausible.
@@ -279,17 +271,13 @@ def _refitted(family: LocationScale, observed: Observations) -> LocationScale:
     frames, prior = family.frames(observed), family.prior
     away, wider = family.places(frames)
     ordinary, outlying = prior.densities(away, wider)
-    weights = (
-        normalise(family.log_joint(frames))[0].reshape(len(away), -1, away.shape[1]).sum(axis=1)
-    )
-    weights = weights * ordinary / (ordinary + outlying)
+    by_shape = normalise(family.log_joint(frames))[0].reshape(len(away), -1, away.shape[1])
+    weights = by_shape.sum(axis=1) * ordinary / (ordinary + outlying)
     units = np.array([prior.location_spread, prior.log_scale_spread])
     first, second = prior.residuals(away, wider)
     widening = second / units[1] + prior.coupling * (1 - first**2)
-    by_location = (
-        first * np.exp(-prior.coupling * (second * units[1]).clip(-20, 20))
-        - widening * prior.slope * units[0]
-    )
+    by_location = first * np.exp(-prior.coupling * (second * units[1]).clip(-20, 20))
+    by_location -= widening * prior.slope * units[0]
     by_slope = widening * away.clip(-4, 4) * (1 - prior.coupling)
     scores = np.einsum(
         "kgn,gn->kg", [by_location, first**2 - 1, widening, second**2 - 1, by_slope], weights
