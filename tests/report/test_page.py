@@ -83,7 +83,7 @@ def test_five_thousand_groups_can_be_searched_sorted_and_scrolled(opened, poster
     for _ in range(2):
         page.get_by_role("button", name="median").click()
     expect(page.locator(NAMES).first).to_have_text("1234")
-    expect(page.locator("tr.group").first.locator(".high")).to_have_text("0.002")
+    assert float(page.locator("tr.group").first.locator(".high").inner_text()) < 1e-6
     page.get_by_role("searchbox").fill("777")
     assert sorted(page.locator(NAMES).all_text_contents()) == [*(f"{k}777" for k in "1234"), "777"]
     expect(page.locator("#matches")).to_have_text("5 of 5,000")

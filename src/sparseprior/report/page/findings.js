@@ -40,7 +40,7 @@ function showScores(scores, setting) {
     quantile_loss: "quantile loss (lower is better)",
     coverage: "share inside the 90% range",
     mean_error: "error of the mean",
-    tail_error: "error of the chance of a high value",
+    tail_error: "error of the tail",
   };
   const line = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
   const written = ([value, error]) =>
