@@ -23,6 +23,7 @@ from sparseprior.posterior.simulation import prior_draws
 _STAGES = np.array([0, 1, 2, *4 ** np.arange(1, 28)])
 _SIZES = np.array([1, 2, 3, 4, 8, 16, 32, *4 ** np.arange(3, 16)])
 _AMPLE_ROWS, _AMPLE_VALUES = 1_024, 100  # more rows than this hardly change the regret
+_LEAST_CHECKED = 64
 _LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])[:, None]
 _ROWS_OF_THE_RAREST = 500  # categories rarer than one in so many are about equally surprising
 _SIMULATED, _SIMULATED_VECTORS = 1_500, 400
@@ -72,12 +73,14 @@ def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
 
 def _regret(model: Model, tally: Tally) -> Array:
     final, total = model.mean(tally), np.zeros(len(tally))
-    for weight, following in pairwise(_STAGES[: _STAGES.searchsorted(tally.rows.max()) + 1]):
-        going = np.flatnonzero(tally.rows > weight)
+    # Past the sizes that it was tried on, the prior cannot say how much detail is ordinary.
+    heaviest = np.minimum(tally.rows, max(model.checked_rows, _LEAST_CHECKED))
+    for weight, following in pairwise(_STAGES[: _STAGES.searchsorted(heaviest.max()) + 1]):
+        going = np.flatnonzero(heaviest > weight)
         rows = tally.take(going)
         interim = model.mean(rows.with_counts(rows.counts * (weight / rows.rows)[rows.group]))
         loss = _loss(interim, final.take(going), rows)
-        total[going] += (np.minimum(rows.rows, following) - weight) * loss
+        total[going] += (np.minimum(heaviest[going], following) - weight) * loss
     return total
 
 
