@@ -131,6 +131,7 @@ def test_steps_and_bounds_give_way_only_for_the_group_that_breaks_them(awkward, 
     rows[0, :, 6] -= 5
     broken, intact = awkward.update(*flat(rows)).estimate().sample(500, rng=0).transpose(1, 2, 0)
     assert (broken[4] != broken[4].round(1)).mean() > 0.95
+    np.testing.assert_allclose(broken[4], broken[4].round(4), atol=1e-9)
     assert np.median(broken[6]) < -3
     assert (intact[4] == intact[4].round(1)).all()
     assert intact[6].min() == 0

@@ -6,12 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sparseprior.api.learn import learn
+from sparseprior.api.learn import fit
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array, Kind
 from sparseprior.data import labels
-from sparseprior.data.rows import gather
 
 _ROWS_AT_ONCE = 512
 
@@ -43,8 +42,8 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """Set `prior_` and `posterior_`."""
         values, groups = self._split(X, reset=True)
         options: dict[str, Any] = {"kind": self.kind, "support": self.support, "step": self.step}
-        self.prior_ = learn(values, groups, rng=self.random_state, **options)
-        self.posterior_ = self.prior_._condition(gather(values, groups, kind=self.prior_.kind))
+        self.posterior_ = fit(values, groups, rng=self.random_state, **options)
+        self.prior_ = self.posterior_.prior
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:

@@ -13,6 +13,7 @@ from sparseprior.core.types import Array
 from sparseprior.data.labels import Lookup
 from sparseprior.data.tally import Tally
 from sparseprior.distances.between import paired
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.models.model import Model
@@ -21,7 +22,7 @@ Column = int | str | None
 
 HIGHEST_LEVEL = 0.999
 
-_DECILES = np.arange(1, 10)[:, None] / 10
+_DECILES = np.arange(1, 10) / 10
 _MOST_COLUMNS = 16
 _DRAWS_IN_A_TAIL = 5
 _DRAWS_PER_GROUP_OF_A_BLOCK = 10
@@ -83,7 +84,7 @@ class Uncertainty:
                 np.mean([self.errors(k) for k in some_columns(self.estimate)], axis=0)
             )
         estimate, draws = self._views(column)
-        cuts = estimate.icdf(np.broadcast_to(_DECILES, (len(_DECILES), len(self.tally))))
+        cuts = estimate.icdf(for_all(estimate, _DECILES))
         gaps = draws.cdf(self._for_draws(cuts)) - self._for_draws(estimate.cdf(cuts))
         errors: Array = np.abs(np.diff(gaps, axis=0, prepend=0, append=0)).sum(axis=0) / 2
         return errors.reshape(-1, self.size)

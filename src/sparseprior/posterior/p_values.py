@@ -14,6 +14,7 @@ import numpy as np
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.models.model import Model
 from sparseprior.models.weights import by_size
@@ -24,7 +25,7 @@ _STAGES = np.array([0, 1, 2, *4 ** np.arange(1, 28)])
 _SIZES = np.array([1, 2, 3, 4, 8, 16, 32, *4 ** np.arange(3, 16)])
 _AMPLE_ROWS, _AMPLE_VALUES = 1_024, 100  # more rows than this hardly change the regret
 _LEAST_CHECKED = 64
-_LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])[:, None]
+_LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])
 _ROWS_OF_THE_RAREST = 500  # categories rarer than one in so many are about equally surprising
 _SIMULATED, _SIMULATED_VECTORS = 1_500, 400
 _SHOULDER, _TAIL, _LEAST_DECAY = 0.2, 0.05, 1.25  # the last in nats of regret
@@ -97,7 +98,7 @@ def _loss(interim: Batch, final: Batch, rows: Tally) -> Array:
         return np.asarray(
             sum(_loss(interim.marginal(k), final.marginal(k), rows.column(k)) for k in columns)
         )
-    cuts = final.icdf(np.broadcast_to(_LEVELS, (len(_LEVELS), len(rows))))
+    cuts = final.icdf(for_all(final, _LEVELS))
     cdfs = final.cdf(cuts), interim.cdf(cuts), rows.cdf(cuts + 1e-14 * np.abs(cuts))
     return _mean_log_ratio(*np.diff(cdfs, axis=1, prepend=0, append=1))
 

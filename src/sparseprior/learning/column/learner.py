@@ -33,7 +33,7 @@ _ALL_ATOMS, _LEAST_ATOMS = 1_408, 192
 _EVIDENCE_POWER, _JUDGING_ROWS = 0.5, 250.0
 _BELIEF = {"pool": 0.1, "exemplars": 0.5}  # in each family's share; 1 for the others
 _BELIEF_IN_LOCATION_SCALE = 3.0
-_LOG_ODDS_OF_ALIKE, _MOST_LOG_ODDS = 0.0, 1.0  # that the groups do not differ at all
+_MOST_LOG_ODDS = 1.0  # that the groups do not differ at all
 _LEAST_LOG_SHARE, _LOG_ODDS_OF_OUTLIERS = -4.0, -7.0
 _REACH, _LEAST_REACH, _ROWS_TO_SHOW_A_SCALE = 1.5, 3.0, 8
 _MOVES_BETTER = 0.05  # nats a row, of tempered evidence
@@ -126,7 +126,7 @@ def _stacked(record: Record, names: list[str], moving: bool) -> StackingWeights:
     weights = stacking.pruned(stacking.fit_weights(record, np.array(belief)), record)
     pool = names.index("pool")
     gain = record.score(weights) - record.scores_alone()[pool]
-    weights = stacking.with_share(weights, pool, min(_LOG_ODDS_OF_ALIKE - gain, _MOST_LOG_ODDS))
+    weights = stacking.with_share(weights, pool, min(-gain, _MOST_LOG_ODDS))
     # A group with no rows has no frame, so one shared family must keep a share, however slight.
     return stacking.with_share(weights, 0, -20.0)
 

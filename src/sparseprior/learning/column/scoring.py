@@ -10,6 +10,7 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.learning.cross_fitting import Trial
 from sparseprior.learning.stacking import Record
@@ -17,7 +18,7 @@ from sparseprior.models.column.base_measure import BaseMeasures, Families
 from sparseprior.models.weights import softmax
 
 # Not 0.5, where an even blend's cdf may be flat, and its quantile at the mercy of rounding.
-_OWN_LEVELS = np.array([0.002, 0.01, 0.05, 0.15, 0.3, 0.501, 0.7, 0.85, 0.95, 0.99, 0.998])[:, None]
+_OWN_LEVELS = np.array([0.002, 0.01, 0.05, 0.15, 0.3, 0.501, 0.7, 0.85, 0.95, 0.99, 0.998])
 _POOL_LEVELS = (0.002, 0.01, 0.04, 0.96, 0.99, 0.998)
 _VALUES_SCORED = 32
 _DETAIL = 0.02  # the part of the score of numbers that goes to the density
@@ -41,7 +42,7 @@ class Exam(NamedTuple):
         cuts, detail = np.zeros((0, len(hidden))), 1.0
         if pool is not None:
             guess, detail = bases.blend(softmax(bases.log_evidence)), _DETAIL
-            own = guess.icdf(np.broadcast_to(_OWN_LEVELS, (len(_OWN_LEVELS), len(hidden))))
+            own = guess.icdf(for_all(guess, _OWN_LEVELS))
             shared = families.cells.edges[1:][pool.cumsum().searchsorted(_POOL_LEVELS)]
             cuts = np.sort(np.vstack([own, shared[:, None] - guess.steps / 2]), axis=0)
         below = hidden.cdf(cuts + bases.observed.recording.step / 2)

@@ -4,12 +4,13 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import for_all
 from sparseprior.models.vectors.model import VectorModel
 from sparseprior.models.weights import softmax
 
 _LOG_FACTORS = np.linspace(-0.6, 1.2, 19)
 _USUAL_LOG_FACTOR = 0.25  # the spread of its prior
-_LEVELS = np.array([0.1, 0.5, 0.9])[:, None]
+_LEVELS = np.array([0.1, 0.5, 0.9])
 _DRAWS, _COLUMNS, _FREEDOM = 16, 2, 8.0
 _CHECKS_PER_OPINION = 4.0  # the levels, columns and repeats of one group are far from independent
 _NEIGHBOUR_WEIGHT = 0.3
@@ -38,7 +39,7 @@ def _log_likelihoods(
     scores = np.zeros((len(_LOG_FACTORS), len(shown)))
     for column in rng.permutation(len(model.columns))[:_COLUMNS].tolist():
         estimate = estimates.marginal(column)
-        cuts = estimate.icdf(np.broadcast_to(_LEVELS, (len(_LEVELS), len(shown))))
+        cuts = estimate.icdf(for_all(estimate, _LEVELS))
         expected = estimate.cdf(cuts)
         drawn = draws.marginal(column).cdf(cuts.repeat(_DRAWS, axis=1)).reshape(*cuts.shape, -1)
         doubt = np.exp(_LOG_FACTORS)[:, None, None] * ((drawn - expected[..., None]) ** 2).mean(-1)

@@ -78,7 +78,7 @@ class NumericModel(Model):
     ) -> tuple[Histogram, Array]:
         bases, shares, update = self._condition(tally)
         atoms = bases.draw(shares, update.pieces.base, size, rng)
-        return update.moved(atoms), np.full(size, 1 / size)
+        return update.moved(atoms, update.mean(update.levels)), np.full(size, 1 / size)
 
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Histogram, Array]:
         families, weights = self.families, np.full(size, 1 / size)

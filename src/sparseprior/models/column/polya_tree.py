@@ -74,9 +74,9 @@ class Update:
         found = np.einsum("ls,sl->s", self._cdfs, levels[splits.group])
         return fill(base, splits.knots[:, 1], found)
 
-    def moved(self, atoms: Histogram) -> Histogram:
-        """Draws of the base measure on its knots, each moved as its mean was, with no noise."""
-        base, mean = self.pieces.base, self.mean(self.levels)
+    def moved(self, atoms: Histogram, mean: Histogram) -> Histogram:
+        """Draws of the base measure on its knots, each moved as it was to `mean`, with no noise."""
+        base = self.pieces.base
         ratios = np.diff(mean.cumulative) / (np.abs(np.diff(base.cumulative)) + LEAST_MASS)
         return atoms.rescaled(ratios, len(atoms) // len(base), LEAST_MASS)
 
@@ -84,7 +84,8 @@ class Update:
         """A tree around each of those draws."""
         tree, base, size = self.tree, self.pieces.base, len(atoms) // len(self.levels)
         farthest = (0.01 / (100 + self.pieces.rows)).repeat(np.diff(base.offsets))
-        odds = logit(self.mean(self.levels).cumulative.clip(farthest, 1 - farthest))
+        estimate = self.mean(self.levels)
+        odds = logit(estimate.cumulative.clip(farthest, 1 - farthest))
         splits = Splits.of(self.pieces, odds, _GRAIN if tree.ordered else -1.0, tree.ordered)
         firm, likely = tree.weigh(splits, self._worth)
         each, group, rows = np.arange(len(splits.group)), splits.group, splits.rows
@@ -108,4 +109,4 @@ class Update:
             _LEAST_FIRMNESS * tree.ordered * (splits.tail * tree.training_rows < 1) * (rows == 0)
         )
         shares = rng.beta(firmness * mean + 1e-300, firmness * (1 - mean) + 1e-300)
-        return fill(self.moved(atoms), starts + splits.knots[:, 1], splits.cdfs(shares))
+        return fill(self.moved(atoms, estimate), starts + splits.knots[:, 1], splits.cdfs(shares))

@@ -6,14 +6,15 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.histogram import Histogram
 
-_BULK = np.array([[0.1], [0.5], [0.9]])
+_BULK = np.array([0.1, 0.5, 0.9])
 
 
 def bulk(laws: Histogram) -> Array:
     """(2, members): the median, and the width of the central 80%; infinite where that is none."""
-    low, median, high = laws.icdf(np.broadcast_to(_BULK, (len(_BULK), len(laws))))
+    low, median, high = laws.icdf(for_all(laws, _BULK))
     width = high - low + laws.steps
     return np.array([median, np.where(width > 0, width, np.inf)])
 

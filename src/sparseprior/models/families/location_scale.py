@@ -18,6 +18,7 @@ from scipy.special import ndtr
 
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
+from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.warp import Warp
 from sparseprior.models.atoms import FORGIVENESS, Atoms, normalise
 from sparseprior.models.observations import Observations
@@ -30,7 +31,7 @@ _SHAPES = tuple(
 )
 _TELLING = 4.0  # nats
 _NORMAL_IQR = 1.349
-_QUARTILES = np.add.outer([0.25, 0.5, 0.75], [-0.013, 0.013]).reshape(6, 1)  # around ties of rank
+_QUARTILES = np.add.outer([0.25, 0.5, 0.75], [-0.013, 0.013]).ravel()  # around ties of rank
 _ROUNDS = 6
 _USUAL = 0.15  # before any rows: the spread of log scales, by chance and with the location
 _LEAST_SPREAD = 0.04
@@ -128,7 +129,7 @@ class LocationScale:
         """A row is spread over its interval, so that no atom gains by spiking at its middle."""
         tally, rows, prior = observed.tally, observed.tally.rows, self.prior
         own = observed.empirical(self.axis.forward(observed.intervals[..., None])[..., 0])
-        quartiles = own.icdf(np.broadcast_to(_QUARTILES, (6, len(own))))
+        quartiles = own.icdf(for_all(own, _QUARTILES))
         lower, median, upper = quartiles.reshape(3, 2, -1).mean(axis=1)
         away = np.where(rows, median - prior.location, 0) / prior.location_spread
         usual = prior.log_scale + prior.slope * prior.location_spread * away.clip(-4, 4)
