@@ -12,7 +12,7 @@ import sparseprior as sp
 from sparseprior.cli import console, main
 from sparseprior.core import progress
 from sparseprior.data import excerpt
-from sparseprior.data.files import formats
+from sparseprior.data.files import typed
 
 COLUMNS = "--group shop --value sales"
 
@@ -57,7 +57,7 @@ def test_fit_is_learn_update_and_summary(run, shops, saved_shops):
 
 
 def test_a_table_too_large_to_hold_is_read_twice(run, shops, saved_shops, monkeypatch):
-    monkeypatch.setattr(formats, "BATCH_ROWS", 10)
+    monkeypatch.setattr(typed, "BATCH_ROWS", 10)
     monkeypatch.setattr(excerpt, "MOST_HELD", 20)
     monkeypatch.setattr(excerpt, "SAMPLED_GROUPS", 5)
     result = run(f"fit - {COLUMNS} --save p --format parquet", Path("shops.parquet").read_bytes())

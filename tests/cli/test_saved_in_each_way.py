@@ -1,10 +1,17 @@
 """One table, saved in each of the ways that people, Windows and spreadsheets save it."""
 
+import bz2
 import csv
 import gzip
 import io
+import json
+import lzma
+import tempfile
+import zipfile
+from pathlib import Path
 
 import numpy as np
+import pyreadstat
 import pytest
 import xlsxwriter
 from click.testing import CliRunner
@@ -39,6 +46,40 @@ def workbook(table):
     return stream.getvalue()
 
 
+def zipped(content):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/shops.csv", content)
+        archive.writestr("__MACOSX/export/._shops.csv", "")
+    return stream.getvalue()
+
+
+def by_readstat(table, writer, coded=False):
+    options = {}
+    if coded:
+        codes = table["shop"].rank("dense").cast(float)
+        options = {"variable_value_labels": {"shop": dict(zip(codes, table["shop"], strict=True))}}
+        table = table.with_columns(codes)
+    with tempfile.TemporaryDirectory() as folder:
+        getattr(pyreadstat, writer)(table.to_pandas(), path := Path(folder, "shops"), **options)
+        return path.read_bytes()
+
+
+def by_r(table, separator):
+    rows = [(str(number + 1), *row) for number, row in enumerate(table.rows())]
+    stream = io.StringIO()
+    writer = csv.writer(stream, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([table.columns, *rows])
+    return stream.getvalue()
+
+
+def with_subtotals(table, label):
+    rows = []
+    for (shop,), own in table.group_by("shop", maintain_order=True):
+        rows += [*own.rows(), (label.format(shop), round(own["sales"].sum(), 2))]
+    return text(table[:0], after=[*rows, ("Grand Total", round(table["sales"].sum(), 2))])
+
+
 def german(number):
     return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
 
@@ -67,6 +108,46 @@ WAYS = {
     "json lines": lambda t: written(t, "write_ndjson"),
     "json": lambda t: written(t, "write_json"),
     "xlsx": workbook,
+    "arrow": lambda t: written(t, "write_ipc"),
+    "zip": lambda t: zipped(text(t)),
+    "bzip2": lambda t: bz2.compress(text(t).encode()),
+    "xz": lambda t: lzma.compress(text(t).encode()),
+    "stata": lambda t: by_readstat(t, "write_dta"),
+    "spss": lambda t: by_readstat(t, "write_sav"),
+    "spss with value labels": lambda t: by_readstat(t, "write_sav", coded=True),
+    "sas": lambda t: by_readstat(t, "write_xport"),
+    "json of lists": lambda t: json.dumps(t.to_dict(as_series=False), indent=2),
+    **{
+        f"json by {orient}": lambda t, orient=orient: t.to_pandas().to_json(orient=orient)
+        for orient in ("columns", "index", "split", "table")
+    },
+    "spaces": lambda t: text(t, delimiter=" "),
+    "aligned": lambda t: "".join(
+        f"  {json.dumps(a, ensure_ascii=False):14}\t {b:>9} \n" for a, b in [t.columns, *t.rows()]
+    ),
+    "R": lambda t: by_r(t, " "),
+    "R with tabs": lambda t: by_r(t, "\t"),
+    "R with commas": lambda t: by_r(t, ","),
+    "markdown": lambda t: (
+        "```\n" + text(t, delimiter="|").replace("sales\n", "sales\n:--:|---\n") + "```\n"
+    ),
+    "numpy": lambda t: "# Sales of each shop, in all\n# " + text(t, delimiter=" "),
+    "long comments": lambda t: '# shop,sales, and a 5" pipe\n' * 700 + text(t),
+    "long titles": lambda t: "Provisional figures\n" * 700 + text(t),
+    "units": lambda t: text(t).replace("sales\n", "sales\nname,EUR/m2\n"),
+    "widths": lambda t: text(t, delimiter="\t").replace("sales\n", "sales\n15s\t14n\n"),
+    "unit in each cell": lambda t: text(t, "{} mg/dL".format),
+    "percent signs": lambda t: text(t, "{} %".format),
+    "official marks": lambda t: text(t, after=[("7", mark) for mark in (":", "..", "(D)", "[x]")]),
+    "note": lambda t: text(t, after=[(), ("Prepared by Ann",), ("Unaudited",)]),
+    "note with commas": lambda t: (
+        text(t) + "Source: field survey, 2024\nAll in euros, net, rounded\n"
+    ),
+    "statistics": lambda t: text(t, after=[("Max", 9), ("Average", 5), ("Total:", "64 rows")]),
+    "total in Polish": lambda t: text(t, after=[("Razem", round(t["sales"].sum(), 2))]),
+    "total on top": lambda t: text(t).replace("sales\n", "sales\nTotal,1\n"),
+    "subtotals": lambda t: with_subtotals(t, "{} Total"),
+    "subtotals of one name": lambda t: with_subtotals(t, "Total"),
 }
 
 
@@ -90,3 +171,17 @@ def test_wide_and_counted_tables_too(run, shops, clean):
     wide = shops.with_columns(day=np.arange(64) // 8).pivot("shop", index="day")
     wide.drop("day").write_csv("wide.csv")
     assert run("fit wide.csv --wide").stdout == clean
+    sums = wide.drop("day").vstack(wide.drop("day").sum())
+    result = run("fit - --wide", sums.write_csv())
+    assert result.stdout == clean
+    assert "Left out row 10, with totals." in result.stderr
+
+
+def test_a_code_for_missing_stops_the_command_until_it_is_named(run, shops, clean):
+    coded = text(shops, after=[("7", "-99999"), ("NA", "-99999.0")])
+    run(FIT, coded, fails="Pass --missing -99999 if it is one")
+    assert run(f"{FIT} --missing -99999", coded).stdout == clean
+    assert "Read 66 rows" in run(f"{FIT} --missing none", coded).stderr
+    with_gap = shops.vstack(shops[:1].with_columns(sales=-9.99))
+    assert run(f"{FIT} --missing=-9.99,lost", written(with_gap, "write_parquet")).stdout == clean
+    assert run(f"{FIT} --missing lost", text(shops, after=[("7", "lost")])).stdout == clean

@@ -80,7 +80,7 @@ def test_a_split_is_a_fair_draw_without_replacement():
 
 
 TABLE = pd.DataFrame(
-    {"g": [0, 0, 1, 1], "v": [1.0, 2, 3, 4], "t": pd.to_timedelta([1, 2, 3, 4], "s")}
+    {"g": [0, 0, 1, 1], "v": [1.0, 2, 3, 4], "t": pd.date_range("2024", periods=4)}
 )
 
 
@@ -96,7 +96,7 @@ TABLE = pd.DataFrame(
         ([1, 2, 3], [0, 0, 0], {}, "only one group"),
         ([1, 2, 3], [0, 1, 2], {}, "Every group has one row"),
         ("w", "g", {"data": TABLE}, "no column 'w'; the columns are 'g', 'v'"),
-        ("t", "g", {"data": TABLE}, "Real numbers are needed in column 't'"),
+        ("t", "g", {"data": TABLE}, "dates or times in column 't'"),
         ("v", "g", {}, "pass its table as data="),
         (TABLE.v, TABLE.g, {"counts": [1, -1, 1, 1]}, "whole and not negative; row 1"),
         (TABLE.v, TABLE.g, {"kind": "numbers"}, "kind must be one of"),

@@ -168,7 +168,8 @@ def test_a_rounded_law_meets_any_other_on_its_own_steps():
     edges, truth = np.arange(-8.5, 9), stats.norm(0.3)
     rounded = histogram(edges, np.diff(truth.cdf(edges)), step=1.0)
     assert sp.distance(rounded, truth) < 1e-12
-    assert sp.distance(truth, rounded, "kl") < 1e-9
+    assert sp.distance(stats.truncnorm(-8, 8, 0.3), rounded, "kl") < 1e-9
+    assert sp.distance(truth, rounded, "kl") == np.inf
     gaps = np.diff(truth.cdf(edges) - stats.norm.cdf(edges))
     assert sp.distance(stats.norm(), rounded) == pytest.approx(abs(gaps).sum() / 2)
     flat = [histogram([-0.5, 1.5], [1], step=1.0), histogram([-0.5, 0.5], [1])]

@@ -98,3 +98,10 @@ def test_constants():
 def test_a_slope_needs_two_scales():
     with pytest.raises(sp.InputError, match="two or more radii"):
         geometry.assouad_dimension(CANTOR, [0.1], within=1)
+
+
+def test_a_count_past_the_range_of_floats_is_infinite():
+    assert geometry.sparse_cover_bound(0.01, 1, k=200, c=2, share=0.9) == np.inf
+    assert geometry.sparse_cover_bound(1, 1, 200, 2, 0.9) == pytest.approx(np.log(10) * 2.0**200)
+    assert geometry.normed_cover_bound(0.01, 1, 200) == np.inf
+    assert geometry.regular_cover_bound(0.01, 1, 200, 2) == np.inf

@@ -60,6 +60,11 @@ def test_summaries_on_the_workers_equal_those_of_one_process(table, prior):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-3)
 
 
+def test_a_summary_with_no_groups_is_of_all_rows(table, prior):
+    found = on_dask.summary(prior, "reading", None, data=dd.from_pandas(table, 3))
+    assert found.equals(prior.update("reading", data=table).summary())
+
+
 def test_a_worker_that_dies_midway_loses_and_doubles_nothing(table, prior, tmp_path):
     marker = tmp_path / "died"
 

@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparseprior as sp
 from sparseprior.integrations.sklearn import GroupDensity
@@ -62,3 +63,17 @@ def test_misuse_is_named(table):
         GroupDensity("store").fit(table)
     with pytest.raises(ValueError, match="feature names"):
         GroupDensity("shop").fit(table).score(table[["shop", "sales"]])
+
+
+@parametrize_with_checks([GroupDensity()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_labels_stay_exact_beside_floats(table):
+    ids = table.assign(shop=10**18 + table["shop"].str.removeprefix("shop ").astype(int))
+    model = GroupDensity("shop", random_state=np.random.RandomState(0)).fit(ids)
+    assert list(model.posterior_) == [10**18 + number for number in range(40)]
+    assert model.score(ids) == pytest.approx(GroupDensity("shop").fit(table).score(table), abs=0.02)
+    with pytest.raises(ValueError, match="only in type"):
+        model.score(ids.astype({"shop": str}))

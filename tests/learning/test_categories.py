@@ -93,8 +93,10 @@ def test_categorical_columns_are_recognised_and_kind_overrides():
     prior = sp.learn("c", "g", data=table, rng=0)
     assert prior.kind == "categorical"
     assert prior.estimate().mean() == pytest.approx(ratings.mean(), abs=0.1)
-    with pytest.raises(sp.InputError, match="categories are like"):
+    with pytest.raises(sp.InputError, match="differ only in type"):
         prior.update(["1", "2"])
+    with pytest.raises(sp.InputError, match="categories are like"):
+        prior.update(["good", "poor"])
 
 
 def test_a_table_with_one_category():

@@ -35,3 +35,20 @@ def test_a_lattice_need_not_pass_through_zero():
 @pytest.mark.parametrize("stray", [-0.37, 17.123456, 20.5, 99.9])
 def test_one_stray_among_many_is_overlooked(stray):
     assert find_step(np.append(np.arange(100.0), stray)) == (1, 0)
+
+
+@pytest.mark.parametrize("stored", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    ("first", "factor", "then"),
+    [
+        (1, 2.54, 2),
+        (0, 1609.344, 0),
+        (1, 1 / 1.8, 2),
+        (0, 1 / 18, 4),
+        (2, 1.0837, 2),
+        (0, 0.4536, 3),
+    ],
+)
+def test_values_converted_and_rounded_again_keep_their_last_decimal(first, factor, then, stored):
+    values = (np.random.default_rng(0).normal(20, 4, 300).round(first) * factor).round(then)
+    assert find_step(values.astype(stored).astype(float)) == (10.0**-then, 0)

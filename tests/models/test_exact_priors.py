@@ -127,3 +127,13 @@ def test_likelihood_ratio_of_densities():
     cantor = sp.priors.cantor().likelihood_ratio(100, rng=0)
     edge = np.exp(0.5 + stats.norm.isf(cantor.tail / 2))
     assert (cantor.everywhere, cantor.typical) == (np.inf, pytest.approx(edge, rel=0.15))
+
+
+def test_draws_can_refute_a_condition_but_not_prove_it():
+    near = sp.Prior.from_distributions([stats.norm(), stats.norm(0.3)]).likelihood_ratio(1000)
+    assert (near.theorem_applies, near.corollary_applies) == (None, None)
+    far = sp.Prior.from_distributions([stats.norm(), stats.norm(9)]).likelihood_ratio(1000)
+    assert far.theorem_applies is False
+    assert (
+        sp.Prior.from_masses([[0.6, 0.4], [0.5, 0.5]]).likelihood_ratio(9).theorem_applies is True
+    )

@@ -101,7 +101,7 @@ def test_summary_intervals_hold_their_estimates():
 
 def test_groups_are_chosen_by_labels_or_by_a_mask():
     posterior = prior_for("counts").update([1, 2, 3, 4], [0, 1, 2, 3])
-    assert list(posterior[[3, 1]]) == [1, 3]
+    assert list(posterior[[3, 1]]) == [3, 1]
     assert list(posterior[posterior.groups >= 2]) == [2, 3]
 
 

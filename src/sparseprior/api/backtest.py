@@ -29,5 +29,5 @@ def backtest(
     """
     table = gather(values, groups, data=data, counts=counts, kind=kind)
     result = run_backtest(table, kind=kind, support=support, step=step, rows=rows, rng=rng)
-    table.warn_if_incomplete()
+    table.warn()
     return result

@@ -50,7 +50,7 @@ def learn(
         return partitions.learn(data, columns, kind=kind, support=support, step=step, rng=rng)
     rows = gather(values, groups, data=data, counts=counts, kind=kind)
     prior = fit_prior(rows, kind=kind, support=support, step=step, rng=rng)
-    rows.warn_if_incomplete()
+    rows.warn()
     return prior
 
 
@@ -73,5 +73,5 @@ def fit(
             return partitions.update(prior, values, groups, **rows)
     table = gather(values, groups, data=data, counts=counts, kind=kind)
     prior = fit_prior(table, kind=kind, support=support, step=step, rng=rng)
-    table.warn_if_incomplete()
+    table.warn()
     return prior._condition(table)

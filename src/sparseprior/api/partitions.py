@@ -10,6 +10,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Kind, Seed
 from sparseprior.data.excerpt import Excerpt, combined
+from sparseprior.data.frames import library_of
 from sparseprior.data.pooling import pooled
 from sparseprior.data.rows import Rows, gather
 from sparseprior.learning.scale import Step, Support
@@ -22,7 +23,7 @@ _FAN_IN = 8
 
 
 def is_partitioned(data: object) -> bool:
-    return type(data).__module__.partition(".")[0] == "dask"
+    return library_of(data) == "dask"
 
 
 def learn(
@@ -37,7 +38,7 @@ def learn(
     seed = rng if isinstance(rng, int) else as_integer(rng)
     count = partial(_excerpt, columns=columns, kind=kind)
     excerpt = _reduced(narrowed(data, columns), count, partial(combined, seed=seed))
-    excerpt.rows.warn_if_incomplete()
+    excerpt.rows.warn()
     return prior_from(excerpt, kind=kind, support=support, step=step, seed=seed)
 
 
@@ -47,7 +48,7 @@ def update(
     """`prior.update` for columns of a Dask data frame. Only each group's counts travel back."""
     columns = {"values": values, "groups": groups, "counts": counts}
     rows = _reduced(narrowed(data, columns), partial(admitted, columns=columns), _pooled, prior)
-    rows.warn_if_incomplete()
+    rows.warn()
     return Posterior(prior, rows)
 
 
@@ -66,7 +67,7 @@ def narrowed(data: Any, columns: Columns) -> Any:
 
 
 def admitted(partition: Any, prior: Prior, columns: Columns) -> Rows:
-    return prior._condition(gather(data=partition, kind=prior.kind, **columns))._counted
+    return prior._condition(prior._gather(data=partition, **columns))._counted
 
 
 def _excerpt(partition: Any, columns: Columns, kind: Kind | None) -> Excerpt:

@@ -22,10 +22,7 @@ def excerpt_of(batches: Iterable[Rows], seed: int) -> Excerpt:
 
 
 def rows_to_learn_from(excerpt: Excerpt) -> Rows:
-    rows, sampled = excerpt.rows, np.flatnonzero(excerpt.shares)
-    if rows.groups is None or excerpt.whole:
-        return rows
-    return replace(rows, tally=rows.tally.take(sampled), groups=rows.groups[sampled])
+    return excerpt.rows if excerpt.whole else excerpt.rows.take(np.flatnonzero(excerpt.shares))
 
 
 def prior_from(

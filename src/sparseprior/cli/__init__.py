@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sparseprior.cli.console import progress_bars
+from sparseprior.cli.console import plain_warnings, progress_bars, whole_output
 from sparseprior.core.errors import InputError
 
 # Command NAME is the function NAME in cli/NAME.py, imported only to run it, so --help is instant.
@@ -36,9 +36,13 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        """On Windows, click would take the * and ~ of a column's name for those of a path."""
+        return super().main(*args, **{"windows_expand_args": False, **options})
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with progress_bars():
+            with progress_bars(), plain_warnings(), whole_output():
                 return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from None

@@ -1,7 +1,10 @@
-"""What the commands tell the person at the terminal, on standard error."""
+"""The commands' standard streams: data on one, and all that is said to a person on the other."""
 
+import errno
+import io
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -16,6 +19,35 @@ if TYPE_CHECKING:
 
 def say(message: str = "") -> None:
     click.echo(message, file=sys.stderr)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        yield
+
+
+@contextmanager
+def whole_output() -> Iterator[None]:
+    """Standard output is written in full, or an error is raised.
+
+    Without a buffer, Python takes a write that a full disk cut short for a whole one.
+    """
+    given = sys.stdout
+    if isinstance(getattr(given, "buffer", None), io.RawIOBase):
+        raw = io.FileIO(given.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), given.encoding, given.errors)
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # This is how Windows reports a pipe that its reader has closed.
+        if sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None:
+            raise BrokenPipeError(errno.EPIPE, error.strerror) from None
+        raise
+    finally:
+        sys.stdout = given
 
 
 @contextmanager

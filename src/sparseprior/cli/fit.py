@@ -23,7 +23,7 @@ def fit(
 ) -> None:
     """Learn a prior from TABLE and summarise every group.
 
-    TABLE is a CSV, TSV, JSON Lines, Parquet or Excel file, or - for standard input.
+    TABLE is a text, JSON, Parquet, Excel, Stata, SPSS or SAS file, or - for standard input.
 
     \b
     sparseprior fit delays.csv --group flight --value delay --above 60 --save delays.prior

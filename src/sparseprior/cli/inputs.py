@@ -15,8 +15,8 @@ from sparseprior.api import streaming
 from sparseprior.cli.console import say
 from sparseprior.cli.options import Numbers, bundle, names_option
 from sparseprior.core.errors import InputError
-from sparseprior.core.types import Array, Kind
-from sparseprior.data import labels
+from sparseprior.core.types import Kind
+from sparseprior.data import frames, labels
 from sparseprior.data.excerpt import Excerpt
 from sparseprior.data.files.cells import labels_like
 from sparseprior.data.files.layout import Layout
@@ -42,6 +42,7 @@ class Inputs:
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    missing: tuple[str, ...] = ()
     kind: Kind | None = None
     support: tuple[float, float] | None = None
     step: float | None = None
@@ -110,14 +111,23 @@ class Inputs:
 
     def as_categories(self, option: str, texts: Sequence[str]) -> list[object]:
         """An option's texts in the type of the prior's categories."""
-        known = pl.Series(self.prior.estimate().categories[:1].tolist()).dtype
-        return labels_like(pl.Series(option, texts), known).to_list()
+        return labels_like(pl.Series(option, texts), self._categories.dtypes[0]).to_list()
+
+    @cached_property
+    def _categories(self) -> pl.DataFrame:
+        known: pl.DataFrame = frames.build({"value": self.prior.estimate().categories}, "polars")
+        return known
 
     @cached_property
     def _saved(self) -> Prior | Posterior | None:
         content = None if self.saved_path is None else saved.load(self.saved_path)
         if isinstance(content, Posterior):  # its tables would come in the library that made it
-            return replace(content, _counted=replace(content._counted, backend="polars"))
+            rows = replace(content._counted, backend="polars")
+            if self.table_path and rows.groups is not None and rows.groups.dtype == object:
+                rows = replace(
+                    rows, groups=labels.as_array(list(map(frames.storable, rows.groups)))
+                )
+            return replace(content, _counted=rows)
         return content
 
     @cached_property
@@ -128,8 +138,8 @@ class Inputs:
 
     def _describe(self, rows: Rows, size: float) -> None:
         say(f"Read {int(size):,} rows in {len(rows.tally):,} groups from {self.table.name}.")
-        if self.table.total_row:
-            say(f"Left out row {self.table.total_row:,}, which holds the totals.")
+        for remark in self.table.remarks():
+            say(remark)
         if rows.left_out:
             say(f"Left out {rows.left_out:,} rows with a missing value or group.")
 
@@ -138,36 +148,40 @@ class Inputs:
         groups, values = self.groups, self.values
         if self._saved is not None and not self.wide:
             named = self._saved._counted if isinstance(self._saved, Posterior) else self._saved
-            groups = groups or named.group_names or self.prior.group_names
-            learned = self.prior.value_names or named.value_names
-            values = learned if not values or set(values) == set(learned) else values
+            groups = _as_saved(groups, named.group_names or self.prior.group_names)
+            values = _as_saved(values, self.prior.value_names or named.value_names)
         if not self.wide and not (groups and values):
             raise click.UsageError(
                 "Name the columns with --group and --value, or pass --wide if each is a group."
             )
-        mark = _MARKS[self.decimal]
-        return Layout(values, groups, self.count, self.wide, self.sheet, mark, self.encoding)
+        text = _MARKS[self.decimal], self.encoding, self.missing
+        return Layout(values, groups, self.count, self.wide, self.sheet, *text)
 
     def _label_types(self, layout: Layout) -> dict[str, pl.DataType]:
         types = []
         if self.prior.kind == "categorical":
-            types += _typed(layout.values or ("value",), self.prior.estimate().categories)
+            types += _typed(layout.values or ("value",), self._categories)
         if isinstance(self._saved, Posterior):
             if self._saved.single:
                 raise InputError(f"{self.saved_path} holds one unnamed group; no table adds to it.")
-            types += _typed(layout.groups or ("group",), self._saved.groups)
+            types += _typed(layout.groups or ("group",), self._saved._counted.table({}))
         return dict(types)
 
 
-def _typed(columns: tuple[str, ...], known: Array) -> list[tuple[str, pl.DataType]]:
+def _as_saved(names: tuple[str, ...], saved: tuple[str, ...]) -> tuple[str, ...]:
+    order = frames.in_order(
+        [name.casefold() for name in names], [name.casefold() for name in saved]
+    )
+    return tuple(names[at] for at in order) or saved
+
+
+def _typed(columns: tuple[str, ...], known: pl.DataFrame) -> list[tuple[str, pl.DataType]]:
     """The type that each column's labels have among the known ones."""
     if not len(known):
         return []
-    example = labels.plain(known[:1])[0]
-    parts = example if isinstance(example, tuple) else (example,)
-    if len(parts) != len(columns):
-        raise InputError(f"Saved labels such as {example!r} do not fit the columns {columns}.")
-    return [(name, pl.Series([part]).dtype) for name, part in zip(columns, parts, strict=True)]
+    if known.width != len(columns):
+        raise InputError(f"Saved labels such as {known.row(0)!r} do not fit the columns {columns}.")
+    return list(zip(columns, known.dtypes, strict=True))
 
 
 def _saved_or_table(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:
@@ -187,6 +201,9 @@ _READING = (
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
     click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+    names_option(
+        "--missing", metavar="CODES", help="What stands for a missing value, such as -99."
+    ),
     click.option("--seed", type=click.IntRange(0), default=0, help="The random seed (0)."),
 )
 _LEARNING = (

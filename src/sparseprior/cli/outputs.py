@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from sparseprior.cli.console import say
 from sparseprior.cli.options import bundle
 from sparseprior.core.errors import InputError
 from sparseprior.data.files import writing
-from sparseprior.data.files.atomic import replacing
+from sparseprior.data.files.atomic import check_writable, replacing
 from sparseprior.data.files.table import STANDARD_INPUT
 
 _ROWS_SHOWN = 20
@@ -34,19 +35,19 @@ class Output:
             self.file_format = self.file_format or writing.format_of(self.out)
 
     def write(self, table: pl.DataFrame) -> None:
+        self.write_batches([table], len(table))
+
+    def write_batches(self, batches: Iterable[pl.DataFrame], rows: int) -> None:
         if self.file_format is None and sys.stdout.isatty():
-            show(table.head(_ROWS_SHOWN))
-            if len(table) > _ROWS_SHOWN:
-                say(f"These are the first {_ROWS_SHOWN} of {len(table):,} rows; --out writes all.")
-            return
-        content = writing.encoded(table, self.file_format or "csv")
-        if self.out is None:
-            sys.stdout.buffer.write(content)
-            sys.stdout.flush()
+            show(next(iter(batches)).head(_ROWS_SHOWN))
+            if rows > _ROWS_SHOWN:
+                say(f"These are the first {_ROWS_SHOWN} of {rows:,} rows; --out writes all.")
+        elif self.out is None:
+            writing.write(batches, sys.stdout.buffer, self.file_format or "csv")
         else:
             with replacing(self.out) as stream:
-                stream.write(content)
-            say(f"Wrote {len(table):,} rows to {self.out}.")
+                writing.write(batches, stream, self.file_format or "csv")
+            say(f"Wrote {rows:,} rows to {self.out}.")
 
 
 writes_table = bundle(
@@ -63,9 +64,13 @@ def check_destinations(sources: Sequence[str], *destinations: str | None) -> Non
     """Refuse, before any work is done, a file that cannot be written or must not be."""
     paths = [Path(each) for each in destinations if each is not None]
     for path in paths:
+        check_writable(path)
+    # Names that differ only in case or in how accents are stored are one file on macOS and Windows.
+    places = [unicodedata.normalize("NFC", str(path.resolve())).casefold() for path in paths]
+    for path, place in zip(paths, places, strict=True):
         if any(_is_source(path, source) for source in sources):
             raise InputError(f"{path} is an input, and would be overwritten; choose another name.")
-        if sum(path.resolve() == other.resolve() for other in paths) > 1:
+        if places.count(place) > 1:
             raise InputError(f"{path} is named for two outputs.")
         if path.is_dir():
             raise InputError(f"{path} is a folder; name a file.")

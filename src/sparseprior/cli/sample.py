@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import click
 import numpy as np
@@ -7,10 +7,14 @@ import polars as pl
 from sparseprior.cli.inputs import Inputs, takes_saved_or_table
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.core import limits
+from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
-from sparseprior.data import frames, labels
+from sparseprior.data import frames
 from sparseprior.data.files import cells
+from sparseprior.data.files.durations import as_durations
 from sparseprior.posterior.posterior import Posterior
+
+CELLS_AT_ONCE = 2_000_000
 
 _MOST_CELLS = 500_000_000
 
@@ -29,15 +33,13 @@ def sample(inputs: Inputs, rows: int, output: Output) -> None:
     """
     check_destinations(inputs.paths, output.out)
     posterior = inputs.posterior
-    estimate = posterior.estimate()
-    size = rows * len(posterior) * max(estimate.event_shape, default=1)
-    limits.refuse_past(_MOST_CELLS, size, "synthetic values")
-    draws = estimate.sample(rows, rng=inputs.seed).reshape(rows, len(posterior), -1)
-    if inputs.wide:
-        table = _frame(dict(zip(map(str, posterior), draws[:, :, 0].T, strict=True)))
-    else:
-        table = _long(posterior, draws)
-    output.write(_in_types(table, inputs.table.types if inputs.table_path else {}))
+    columns = max(posterior.prior.estimate().event_shape, default=1)
+    limits.refuse_past(_MOST_CELLS, rows * len(posterior) * columns, "synthetic values")
+    rng, at_once = np.random.default_rng(inputs.seed), max(CELLS_AT_ONCE // columns, 1)
+    batches = (_wide if inputs.wide else _long)(posterior, rows, at_once, rng)
+    types = inputs.table.types if inputs.table_path else {}
+    total = rows if inputs.wide else rows * len(posterior)
+    output.write_batches((_in_types(table, types) for table in batches), total)
 
 
 def _frame(columns: dict[str, Array]) -> pl.DataFrame:
@@ -45,19 +47,32 @@ def _frame(columns: dict[str, Array]) -> pl.DataFrame:
     return table
 
 
-def _long(posterior: Posterior, draws: Array) -> pl.DataFrame:
-    """One row a draw, group after group, from draws of shape (rows, groups, columns)."""
-    rows, counted = len(draws), posterior._counted
-    values = draws.swapaxes(0, 1).reshape(rows * len(posterior), -1).T
-    table = _frame(
-        dict(zip(_names(counted.value_names, "value", len(values)), values, strict=True))
-    )
-    if posterior.single:
-        return table
-    tuples = [label if isinstance(label, tuple) else (label,) for label in posterior]
-    parts = [labels.as_array(list(part)) for part in zip(*tuples, strict=True)]
-    groups = _frame(dict(zip(_names(counted.group_names, "group", len(parts)), parts, strict=True)))
-    return groups[np.arange(len(groups)).repeat(rows)].hstack(table)
+def _wide(
+    posterior: Posterior, rows: int, at_once: int, rng: np.random.Generator
+) -> Iterator[pl.DataFrame]:
+    estimate = posterior.estimate()
+    for part in blocks(rows, at_once // len(posterior) + 1):
+        draws = estimate.sample(part.stop - part.start, rng=rng)
+        yield _frame(dict(zip(map(str, posterior), draws.T, strict=True)))
+
+
+def _long(
+    posterior: Posterior, rows: int, at_once: int, rng: np.random.Generator
+) -> Iterator[pl.DataFrame]:
+    """One row a draw, group after group."""
+    counted = posterior._counted
+    named: pl.DataFrame = pl.DataFrame() if posterior.single else counted.table({})
+    named.columns = _names(counted.group_names, "group", named.width)
+    for block in blocks(len(posterior), max(at_once // rows, 1)):
+        members = np.arange(block.start, block.stop)
+        estimate = Posterior(posterior.prior, counted.take(members)).estimate()
+        for part in blocks(rows, at_once):
+            size = part.stop - part.start
+            draws = estimate.sample(size, rng=rng).reshape(size, len(members), -1)
+            values = draws.swapaxes(0, 1).reshape(size * len(members), -1).T
+            names = _names(counted.value_names, "value", len(values))
+            table = _frame(dict(zip(names, values, strict=True)))
+            yield table if posterior.single else named[members.repeat(size)].hstack(table)
 
 
 def _names(known: tuple[str, ...], stem: str, count: int) -> tuple[str, ...]:
@@ -73,6 +88,8 @@ def _in_types(table: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataF
 
 def _in_type(column: pl.Series, dtype: pl.DataType | None) -> pl.Series:
     """A draw may pass the range of a narrow type, and its column then stays wide."""
+    if column.dtype.is_float() and dtype == pl.Duration:
+        return as_durations(column).cast(dtype)
     if column.dtype.is_float():
         if dtype is None and (column == column.round()).all():
             dtype = pl.Int64()

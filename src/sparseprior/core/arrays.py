@@ -20,6 +20,15 @@ def finite_array(values: ArrayLike, what: str, dimensions: tuple[int, ...]) -> A
     return array
 
 
+def seconds(durations: Array) -> Array:
+    """An array of NumPy's durations, or of Python's, in seconds."""
+    exact = durations if durations.dtype.kind == "m" else durations.astype("m8[us]")
+    try:
+        return np.asarray(exact / np.timedelta64(1, "s"))
+    except TypeError:
+        raise InputError("Durations in months or years have no fixed length.") from None
+
+
 def shares(weights: ArrayLike | None, size: int) -> Array:
     """Weights that add up to 1; equal ones for None."""
     if weights is None:

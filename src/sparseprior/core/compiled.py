@@ -1,9 +1,11 @@
 """The one numba policy: serial, cached, free of the GIL, and exact about infinities."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,9 +18,28 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so one that is damaged or cannot be written counts as empty."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling fails in many ways
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*entry)
+
+
 def kernel(function: Function) -> Function:
-    """Compile on first call. A kernel may call only kernels of its own file, or caches go stale."""
-    try:
-        return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
-    except RuntimeError:  # nowhere writable for the cache
-        return cast(Function, numba.njit(function, **_OPTIONS))
+    """Compile on first call, or load what an earlier run compiled.
+
+    A cache goes stale only with its own file, so a kernel uses no kernel or constant of another.
+    """
+    compiled = numba.njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # nowhere writable for the cache
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)

@@ -1,11 +1,16 @@
 """Labels of groups and categories: sorted, distinct, and referred to by position."""
 
-from functools import reduce
+from datetime import datetime, timedelta
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
+from sparseprior.data import identity
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 def encode(labels: Array) -> tuple[Array, Array]:
@@ -38,14 +43,18 @@ def _encode_text(labels: Array) -> tuple[Array, Array]:
 
 
 def _encode_objects(labels: list[object]) -> tuple[Array, Array]:
+    keys = identity.keys(labels)
     try:
-        position = dict.fromkeys(labels, -1)
+        named = dict(zip(keys, labels, strict=True))
     except TypeError as error:
         raise InputError(f"A label must be text, a number, a date or a tuple: {error}.") from None
-    distinct = _in_order([label for label in position if not is_missing(label)])
-    position.update(zip(distinct, range(len(distinct)), strict=True))
-    codes = np.fromiter(map(position.__getitem__, labels), np.int64, len(labels))
-    return as_array(distinct), codes
+    present = _in_order([key for key in named if not is_missing(key)])
+    distinct = list(map(named.__getitem__, present))
+    if len(identity.families(distinct)) > 1:
+        identity.refuse_twins(distinct)
+    position = dict.fromkeys(named, -1)
+    position.update(zip(present, range(len(present)), strict=True))
+    return as_array(distinct), np.fromiter(map(position.__getitem__, keys), np.int64, len(keys))
 
 
 def _in_order(labels: list[object]) -> list[object]:
@@ -63,11 +72,20 @@ def is_missing(value: object) -> bool:
         return True
 
 
-def as_array(labels: list[object]) -> Array:
-    """Numbers of one type become a plain array; text, tuples and mixtures stay objects."""
+def as_array(labels: list[Any]) -> Array:
+    """Numbers become a plain array if that changes none of them; all else stays as objects."""
     types = set(map(type, labels))
-    if len(types) == 1 and issubclass(types.pop(), int | float | np.number | np.bool_):
-        return np.array(labels)
+    booleans = {issubclass(kind, bool | np.bool_) for kind in types}
+    if len(booleans) == 1 and all(issubclass(kind, _NUMBERS) for kind in types):
+        array = np.array(labels)
+        integers = [kind for kind in types if issubclass(kind, int | np.integer)]
+        if array.dtype.kind != "f" or not integers or not (abs(array) >= 2**53).any():
+            return array
+        if len(integers) == len(types) and array.min() >= 0:
+            return np.array(labels, np.uint64)
+    for scalar in types & {np.datetime64, np.timedelta64}:
+        if types <= {scalar, datetime, timedelta} and len(identity.families(labels)) == 1:
+            return np.array(list(map(scalar, labels)))
     return np.fromiter(labels, object, len(labels))
 
 
@@ -84,12 +102,20 @@ def drop_unused(distinct: Array, codes: Array) -> tuple[Array, Array]:
 
 def unite(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """The labels of both, and where those of the first and of the second stand among them."""
-    if first.dtype == second.dtype and np.array_equal(first, second):
+    if are_same(first, second):
         return first, np.arange(len(first)), np.arange(len(first))
     if not len(first) or not len(second):
         return second if len(second) else first, np.arange(len(first)), np.arange(len(second))
     distinct, codes = encode(chain(first, second))
     return distinct, codes[: len(first)], codes[len(first) :]
+
+
+def are_same(first: Array, second: Array) -> bool:
+    if first.dtype != second.dtype or first.shape != second.shape:
+        return False
+    if first.dtype != object:
+        return np.array_equal(first, second)
+    return identity.keys(first.tolist()) == identity.keys(second.tolist())
 
 
 def union(label_sets: list[Array]) -> Array:
@@ -110,26 +136,32 @@ def _objects(labels: Array) -> Array:
 
 def plain(labels: Array) -> list[object]:
     """The labels as Python values."""
-    # Nanosecond times would come out as bare integers.
-    exact = (
-        labels.astype(labels.dtype.str.replace("ns", "us")) if labels.dtype.kind in "mM" else labels
-    )
-    return list(exact.tolist())
+    if labels.dtype.kind not in "mM" or np.datetime_data(labels.dtype)[0] != "ns":
+        return list(labels.tolist())
+    coarse = labels.astype(f"{labels.dtype.char}8[us]")
+    return list(coarse.tolist() if (coarse == labels).all() else map(identity.as_python, labels))
 
 
 class Lookup:
     """The position of any label among known ones."""
 
     def __init__(self, labels: Array) -> None:
-        self._position = dict(zip(plain(labels), range(len(labels)), strict=True))
+        self._labels = plain(labels)
+        self._position = dict(zip(identity.keys(self._labels), range(len(labels)), strict=True))
 
     def one(self, label: object) -> int:
         """The position, or -1 for an unknown label."""
-        if isinstance(label, np.datetime64 | np.timedelta64):
-            label = plain(np.array([label]))[0]
-        return self._position.get(label, -1)
+        return self._position.get(identity.key(label), -1)
 
     def many(self, labels: Array) -> Array:
         """Positions in the shape of `labels`, with -1 for unknown ones."""
-        found = [self._position.get(label, -1) for label in plain(labels.ravel())]
-        return np.array(found, dtype=np.int64).reshape(labels.shape)
+        asked = plain(labels.ravel())
+        found = np.array([self._position.get(key, -1) for key in identity.keys(asked)], np.int64)
+        unknown = [asked[at] for at in np.flatnonzero(found < 0)]
+        if unknown and len(self._families | identity.families(unknown)) > 1:
+            identity.refuse_twins([*self._labels, *unknown])
+        return found.reshape(labels.shape)
+
+    @cached_property
+    def _families(self) -> set[object]:
+        return identity.families(self._labels)

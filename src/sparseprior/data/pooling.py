@@ -40,7 +40,8 @@ def united(label_sets: list[Array]) -> tuple[Array, list[Array]]:
     union = labels.union(label_sets)
     lookup = labels.Lookup(union)
     return union, [
-        np.arange(len(union)) if len(own) == len(union) else lookup.many(own) for own in label_sets
+        np.arange(len(union)) if labels.are_same(own, union) else lookup.many(own)
+        for own in label_sets
     ]
 
 
@@ -56,9 +57,17 @@ def pooled(parts: list[Rows], admit: Callable[[Tally], Tally] = lambda tally: ta
         return parts.pop()
     groups, positions = groups_of(parts)
     left_out = sum(part.left_out for part in parts)
+    types = {part.group_types for part in parts if len(part.tally)}
     named = replace(parts[0], tally=Tally.empty(), groups=groups, left_out=left_out)
+    named = replace(named, group_types=types.pop() if len(types) == 1 else ())
     size = 1 if groups is None else len(groups)
     tallies = _on_shared_levels([part.tally for part in parts])
+    for index, position in enumerate(positions):
+        if (np.diff(position) < 0).any():
+            tallies[index], positions[index] = (
+                tallies[index].take(position.argsort()),
+                np.sort(position),
+            )
     parts.clear()
     columns = max(tally.values.shape[1:] for tally in tallies)
     most = (sum(len(tally.counts) for tally in tallies), *columns)

@@ -1,7 +1,7 @@
 """The distances that compare expectations: MMD, the user's functions, and W1 of vectors."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from sparseprior.core.compiled import kernel
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
+from sparseprior.distances import tails
 from sparseprior.distances.points import Points, listed, nodes
 from sparseprior.distances.route import Measured, Method, Metric, Route, least_exact, one_by_one
 from sparseprior.distances.simulated import average, root
@@ -45,7 +46,13 @@ def _expectations(one: Batch, metric: Metric) -> Measured:
     values = np.stack([_applied(function, points.values) for function in metric.functions], axis=1)
     if points.method == "simulated":
         return average(values)
-    return Measured.certain(np.average(values, axis=0, weights=points.masses), points.method)
+    means = np.average(values, axis=0, weights=points.masses)
+    if points.method == "integrated":
+        applied = (partial(_applied, function) for function in metric.functions)
+        means += [tails.of_expectation(one, function, points.values) for function in applied]
+    if not np.isfinite(means).all():
+        raise InputError(f"Function {np.isfinite(means).argmin()} has no finite expectation.")
+    return Measured.certain(means, points.method)
 
 
 def _applied(function: Callable[[Array], Any], points: Array) -> Array:
@@ -90,7 +97,9 @@ def _cheapest_plan(p: Points, q: Points) -> float:
     import ot
     from scipy.spatial.distance import cdist
 
-    return float(ot.emd2(p.masses, q.masses, cdist(p.values, q.values), numItermax=2**31 - 1))
+    costs = cdist(p.values, q.values)
+    unit = costs.max() or 1.0  # the solver's tolerance is absolute
+    return float(unit * ot.emd2(p.masses, q.masses, costs / unit, numItermax=2**31 - 1))
 
 
 class _Blobs(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
+from sparseprior.distances import tails
 from sparseprior.distances.coordinates import between_masses
 from sparseprior.distances.points import NEGLIGIBLE, Points, is_discrete, listed
 from sparseprior.distances.route import ONLY, OVERLAPS, Measured, Metric, Route, least_exact
@@ -52,6 +53,7 @@ def overlap(p: Batch, q: Batch, name: str) -> Measured:
         # From the logs, since q's masses may underflow where p still has some.
         held = own.masses > 0
         value = own.masses[held] @ (np.log(own.masses[held]) - logs[held])
+        value += tails.of_divergence(p, q, own.values) if np.isfinite(value) else 0.0
         return Measured.certain(np.array([max(value, 0.0)]), own.method)
     cells = between_masses(_with_the_rest(own.masses), _with_the_rest(np.exp(logs)), name)
     return cells.pairs(ONLY, ONLY)._replace(method=own.method)

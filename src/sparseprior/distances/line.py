@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.distances import finite
+from sparseprior.distances import finite, tails
 from sparseprior.distances.coordinates import between_masses
 from sparseprior.distances.points import (
     NEGLIGIBLE,
@@ -47,16 +47,26 @@ def shared_route(first: Batch, second: Batch, metric: Metric) -> Route | None:
 def transport(p: Batch, q: Batch) -> Measured:
     """W1: the area between the cdfs, by two Gauss points a cell."""
     own, other = listed(p), listed(q)
-    if own and other:
-        return finite.transport(own, other)
-    p, q = own.normalised() if own else p, other.normalised() if other else q
     cuts = np.union1d(
         own.values if own else _landmarks(p), other.values if other else _landmarks(q)
     )
+    # A list that was cut short has its lost mass spread over the rest, and not put at its end.
+    cut_short = any(one and one.method != "exact" for one in (own, other))
+    origins = p.icdf(np.array([[0.5]]))[0] if cut_short else cuts[[0, -1]]
+    far = tails.of_transport(p, q, cuts, origins) if cut_short or not (own and other) else 0.0
+    if own and other:
+        found = finite.transport(own, other)
+        return found._replace(value=found.value + far)
+    p, q = own.normalised() if own else p, other.normalised() if other else q
     widths = np.diff(cuts)
     inside = (cuts[:-1] + widths * (0.5 + np.array([[-1], [1]]) / np.sqrt(12))).reshape(-1, 1)
-    gaps = abs(p.cdf(inside) - q.cdf(inside)).reshape(2, -1).mean(axis=0)
-    return Measured.certain(np.array([gaps @ widths]), "integrated")
+    below = p.cdf(inside)
+    gaps = abs(below - q.cdf(inside))
+    if (faint := below[:, 0] > 1 - _LOST_IN_ROUNDING).any():
+        gaps[faint] = abs(p.ccdf(inside[faint]) - q.ccdf(inside[faint]))
+    return Measured.certain(
+        np.array([gaps.reshape(2, -1).mean(axis=0) @ widths + far]), "integrated"
+    )
 
 
 def overlap(p: Batch, q: Batch, name: str) -> Measured:
@@ -65,8 +75,13 @@ def overlap(p: Batch, q: Batch, name: str) -> Measured:
     a, b = _masses(p, cuts), _masses(q, cuts)
     if name != "kl":
         return between_masses(a, b, name).pairs(ONLY, ONLY)._replace(method=method)
-    held = a[0] > 2 * NEGLIGIBLE
-    value = a[0, held] @ (np.log(a[0, held]) - _log_masses(q, cuts, b[0])[held])
+    held, far = a[0] > 2 * NEGLIGIBLE, 0.0
+    if tails.is_endless(p):
+        body = tails.before_underflow(q, _landmarks(p))
+        inside = np.r_[False, (body[0] <= cuts[:-1]) & (cuts[1:] <= body[-1]), False]
+        held = inside & (a[0] > 0) if tails.is_endless(q) else held
+        far = tails.of_divergence(p, q, body)
+    value = a[0, held] @ (np.log(a[0, held]) - _log_masses(q, cuts, b[0])[held]) + far
     return Measured.certain(np.array([max(value, 0.0)]), method)
 
 

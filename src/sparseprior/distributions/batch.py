@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from datetime import timedelta
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparseprior.core.arrays import seconds
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
@@ -21,6 +23,7 @@ class Batch(ABC):
     """
 
     noun = "this distribution"
+    names: tuple[str, ...] = ()  # of the columns of vectors
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -94,11 +97,15 @@ class Batch(ABC):
 
 
 def numbers(x: ArrayLike) -> Array:
-    """x as float64, without copying a broadcast view."""
+    """x as float64, without copying a broadcast view. Durations are in seconds."""
     points = np.asarray(x)
     if points.dtype == np.float64:
         return points
-    once = points[tuple(slice(None if stride else 1) for stride in points.strides)]
+    once = points[(*(slice(None if stride else 1) for stride in points.strides), ...)]
+    if once.dtype.kind == "M":
+        raise InputError("Numbers are needed here, not dates.")
+    if once.dtype.kind == "m" or (once.size and isinstance(once.flat[0], timedelta)):
+        once = seconds(once)
     try:
         return np.broadcast_to(np.asarray(once, np.float64), points.shape)
     except (TypeError, ValueError) as error:

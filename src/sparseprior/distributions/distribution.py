@@ -14,7 +14,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array, Seed
-from sparseprior.data import labels
+from sparseprior.data import frames, labels, values
 from sparseprior.distributions.batch import Batch, probabilities
 
 Result = TypeVar("Result")
@@ -170,6 +170,10 @@ class Distribution(Plottable):
         return result[0] if self._single else result
 
     def _at(self, x: ArrayLike, work: Callable[[Batch, Array], Array]) -> Any:
+        if self.event_shape and hasattr(x, "columns"):
+            given = frames.columns_of(x, as_labels=False)
+            columns = given.ordered_as(self._block(self._blocks[0]).names).columns
+            x = np.column_stack([values.numbers(column, "the points") for column in columns])
         points, shape = against_members(x, self.batch_shape, self.event_shape)
         if len(self._blocks) == 1:
             return work(self._block(self._blocks[0]), points).reshape(shape)[()]
@@ -190,7 +194,7 @@ def against_members(
     x: ArrayLike, batch_shape: tuple[int, ...], event_shape: tuple[int, ...] = ()
 ) -> tuple[Array, tuple[int, ...]]:
     """x as a (points, members, *event_shape) view, and the shape that its answers should have."""
-    points = np.asarray(x)
+    points = frames.as_array(x)
     leading = points.shape[: points.ndim - len(event_shape)]
     if points.shape[len(leading) :] != event_shape:
         raise InputError(f"Points need {event_shape[0]} columns, but have shape {points.shape}.")

@@ -17,6 +17,7 @@ from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK
 MOST_DRAWN_SINGLY = 1_024
 
 _CDF, _PDF, _PMF = range(3)
+_SLACKS = ROUNDING_SLACK, MOST_SLACK
 _TINY = 1e-300
 _UNSEEN_TAIL = 1e-17
 
@@ -156,7 +157,7 @@ class Histogram(Batch):
     def _evaluate(self, x: Array, what: int) -> Array:
         out = np.empty((len(self), len(x)))
         ends = np.zeros((len(self), 2), bool) if self.open_ends is None else self.open_ends
-        _evaluate(*self.ragged, self.steps, self.origin, ends, _by_member(x), what, out)
+        _evaluate(*self.ragged, self.steps, self.origin, ends, _by_member(x), what, _SLACKS, out)
         return out.T
 
     def _moments(self) -> tuple[Array, Array]:
@@ -206,6 +207,7 @@ def _evaluate(
     open_ends: Array,
     x: Array,
     what: int,
+    slacks: tuple[float, float],
     out: Array,
 ) -> None:
     for member in range(len(out)):
@@ -220,7 +222,7 @@ def _evaluate(
             if step > 0 and math.isfinite(at):
                 position = (at - origin) / step
                 nearest = np.floor(position + 0.5)
-                slack = min(ROUNDING_SLACK * (abs(at) + abs(origin)) / step, MOST_SLACK)
+                slack = min(slacks[0] * (abs(at) + abs(origin)) / step, slacks[1])
                 recordable = abs(position - nearest) <= slack
                 edge = np.floor(position + slack) + 0.5
                 at = origin + step * (edge if what == _CDF else nearest)

@@ -23,6 +23,8 @@ def summary(
     import dask
     import pandas  # type: ignore[import-untyped]
 
+    if groups is None:
+        return update(prior, values, data=data, counts=counts).summary(**options)
     keys = list(groups) if isinstance(groups, list | tuple) else [groups]
     columns = {"values": values, "groups": groups, "counts": counts}
     shuffled, sent = (
@@ -31,7 +33,7 @@ def summary(
     )
     tasks = [dask.delayed(_summary)(part, sent, columns, options) for part in shuffled.to_delayed()]
     results, left_out = zip(*dask.compute(*tasks), strict=True)
-    Rows(Tally.empty(), None, sum(left_out)).warn_if_incomplete()
+    Rows(Tally.empty(), None, sum(left_out)).warn()
     tables = [table for table in results if table is not None]
     if not tables:
         raise InputError("There are no groups: no rows were given.")

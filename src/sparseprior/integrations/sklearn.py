@@ -10,7 +10,7 @@ from sparseprior.api.learn import fit
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array, Kind
-from sparseprior.data import labels
+from sparseprior.data import frames, labels, values
 
 _ROWS_AT_ONCE = 512
 
@@ -40,9 +40,10 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Set `prior_` and `posterior_`."""
-        values, groups = self._split(X, reset=True)
         options: dict[str, Any] = {"kind": self.kind, "support": self.support, "step": self.step}
-        self.posterior_ = fit(values, groups, rng=self.random_state, **options)
+        rng = self.random_state
+        rng = rng.randint(2**31 - 1) if isinstance(rng, np.random.RandomState) else rng
+        self.posterior_ = fit(*self._split(X, reset=True), rng=rng, **options)
         self.prior_ = self.posterior_.prior
         return self
 
@@ -56,32 +57,56 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def score_samples(self, X: Any) -> Array:
         """The log density of each row; for categories, its log mass."""
         check_is_fitted(self)
-        values, groups = self._split(X, reset=False)
-        if self.prior_.kind != "categorical":
-            values = values.astype(np.float64)
-        position = labels.Lookup(self.posterior_.groups).many(groups)
+        given, groups = self._split(X, reset=False)
+        kind = self.prior_.kind
+        levels, points, present = values.entries(
+            frames.columns_of(given, as_labels=kind == "categorical"), kind
+        )
+        points = points if levels is None else levels[points]
+        distinct, codes = values.coded(frames.columns_of(groups, as_labels=True).columns[0])
+        position = np.append(labels.Lookup(self.posterior_.groups).many(distinct), -1)[codes]
         new, scores = position < 0, np.empty(len(position))
         if new.any():
-            scores[new] = self.prior_.estimate().logpdf(values[new])
+            scores[new] = self.prior_.estimate().logpdf(points[new])
         order = position.argsort()[new.sum() :]
         for block in blocks(len(order), _ROWS_AT_ONCE):
             rows = order[block]
-            present, member = np.unique(position[rows], return_inverse=True)
-            estimates = self.prior_.model.mean(self.posterior_._counted.tally.take(present))
-            scores[rows] = estimates.take(member).logpdf(values[None, rows])[0]
-        return scores
+            known, member = np.unique(position[rows], return_inverse=True)
+            estimates = self.prior_.model.mean(self.posterior_._counted.tally.take(known))
+            scores[rows] = estimates.take(member).logpdf(points[None, rows])[0]
+        return np.where(present, scores, np.nan)
 
     def score(self, X: Any, y: None = None) -> float:
-        """The mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
+        """The mean of `score_samples`, over the rows that have a value."""
+        return float(np.nanmean(self.score_samples(X)))
 
-    def _split(self, X: Any, *, reset: bool) -> tuple[Array, Array]:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags
+
+    def _split(self, X: Any, *, reset: bool) -> tuple[Any, Any]:
+        """The values and the groups. A data frame's columns keep their own types."""
+        import narwhals.stable.v2 as nw
+
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        is_frame = isinstance(frame, nw.DataFrame)
+        X = frames.as_array(X) if isinstance(X, list) else X
+        least = {"ensure_min_samples": 1 + reset, "ensure_min_features": 1 + reset}
         table = validate_data(
-            self, X, reset=reset, dtype=object, ensure_all_finite=False, ensure_min_features=2
+            self,
+            X,
+            reset=reset,
+            skip_check_array=is_frame,
+            dtype=None,
+            ensure_all_finite=False,
+            **least,
         )
-        names = list(getattr(self, "feature_names_in_", []))
-        if self.group not in [*names, *range(-table.shape[1], table.shape[1])]:
+        names, width = list(getattr(self, "feature_names_in_", [])), self.n_features_in_
+        if self.group not in [*names, *range(-width, width)]:
             raise InputError(f"X has no column {self.group!r} to take the groups from.")
-        at = names.index(self.group) if isinstance(self.group, str) else self.group
-        values = np.delete(table, at, axis=1)
-        return values[:, 0] if values.shape[1] == 1 else values, table[:, at]
+        at = names.index(self.group) if isinstance(self.group, str) else self.group % width
+        others = [column for column in range(width) if column != at]
+        if is_frame:
+            return frame[:, others].to_native(), frame[:, at].to_native()
+        return table[:, others], table[:, at]

@@ -1,5 +1,7 @@
 """Finding the step to which a column was rounded."""
 
+import math
+
 import numpy as np
 
 from sparseprior.core.types import Array
@@ -8,20 +10,23 @@ from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK, is_on_st
 _MOST_STEPS = 1e9
 _MOST_STEPS_IN_LEAST_GAP = 2_000
 _FEW_VALUES = 8
+_FAR_COARSER = 1_000  # thirds written to seven decimals are thirds
 _LEAST_ULPS = 2_000  # a finer step is only the grain of float64
 
 
 def find_step(values: Array) -> tuple[float, float]:
     """The largest (step, origin) with every value at origin + k * step; (0, 0) if there is none.
 
-    It reads only the ratios of gaps, so it follows any change of units. Among many distinct
-    values, one stray is overlooked.
+    It reads the ratios of gaps, so it follows any change of units. Among many distinct values,
+    one stray is overlooked. Values that were converted and rounded again keep their last decimal.
     """
     distinct = _distinct(values)
     if len(distinct) < _FEW_VALUES:
         # A few values fit some offset lattice by luck, so theirs must pass through zero.
         distinct = np.union1d(distinct, [0.0])
-    step, origin = _lattice(distinct)
+    (step, origin), decimal = _lattice(distinct), _decimal_step(distinct)
+    if step < _FAR_COARSER * decimal and not (step and is_on_step(np.array(step), decimal, 0)):
+        step, origin = decimal, 0.0
     if len(distinct) > _FEW_VALUES:
         coarse, coarse_origin = _lattice(_without_stray(distinct))
         if coarse > 1.5 * step:
@@ -34,6 +39,19 @@ def _distinct(values: Array) -> Array:
     distinct = np.unique(values)
     apart: Array = distinct[np.diff(distinct, prepend=-np.inf) > 1e-13 * np.abs(distinct)]
     return apart
+
+
+def _decimal_step(distinct: Array) -> float:
+    """The largest power of ten of which all values are multiples, or 0."""
+    if len(distinct) < _FEW_VALUES:
+        return 0.0
+    span, grain = distinct[-1] - distinct[0], np.spacing(np.abs(distinct).max())
+    exponent = math.floor(math.log10(np.diff(distinct).min() * (1 + MOST_SLACK)))
+    while (step := float(f"1e{exponent}")) >= max(span / _MOST_STEPS, _LEAST_ULPS * grain):
+        if all(is_on_step(some, step, 0).all() for some in (distinct[:_FEW_VALUES], distinct)):
+            return step
+        exponent -= 1
+    return 0.0
 
 
 def _without_stray(distinct: Array) -> Array:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
+from sparseprior.distributions.batch import numbers
 from sparseprior.distributions.recording import Recording
 from sparseprior.learning.rounding import find_step
 from sparseprior.models.scale import Scale
@@ -52,7 +54,8 @@ def _for_each(name: str, given: Any, several: bool, columns: int) -> list[Any]:
 def _bounds(support: Any) -> tuple[float, float]:
     try:
         low, high = (None, None) if support is None else support
-        bounds = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+        ends = -np.inf if low is None else low, np.inf if high is None else high
+        bounds = float(numbers(ends[0])), float(numbers(ends[1]))
     except (TypeError, ValueError):
         raise InputError(f"support must be a pair (low, high), not {support!r}.") from None
     if not bounds[0] < bounds[1]:
@@ -61,6 +64,7 @@ def _bounds(support: Any) -> tuple[float, float]:
 
 
 def _step(step: Any) -> float:
+    step = float(numbers(np.array(step))) if isinstance(step, timedelta | np.timedelta64) else step
     if step is not None and not (isinstance(step, int | float | np.number) and 0 <= step < np.inf):
         raise InputError(f"step must be positive, or 0 for unrounded data, not {step!r}.")
     return float(step or 0)

@@ -20,7 +20,7 @@ from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array, Seed
 from sparseprior.data import frames, labels
 from sparseprior.data.pooling import pooled
-from sparseprior.data.rows import Rows, gather
+from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
@@ -35,7 +35,7 @@ from sparseprior.posterior.intervals import (
 from sparseprior.posterior.p_values import p_values
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.rules import Rule
-from sparseprior.posterior.summary import Request
+from sparseprior.posterior.summary import Request, check_categories
 
 if TYPE_CHECKING:
     from sparseprior.posterior.prior import Prior
@@ -63,7 +63,7 @@ class Posterior(Plottable):
 
     @property
     def groups(self) -> Array:
-        """The sorted labels, in the order of batched results."""
+        """The labels, in the order of batched results: sorted, unless picked in another order."""
         if self._counted.groups is None:
             raise InputError("This posterior is of one group, so it has no labels.")
         return self._counted.groups
@@ -82,8 +82,12 @@ class Posterior(Plottable):
         self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
     ) -> Posterior:
         """Add rows, of known groups or new ones. The result is as if all had come at once."""
-        rows = gather(values, groups, data=data, counts=counts, kind=self.prior.kind)
-        rows.warn_if_incomplete()
+        names = {
+            "value_names": self.prior.value_names or self._counted.value_names,
+            "group_names": self._counted.group_names,
+        }
+        rows = self.prior._gather(values, groups, data=data, counts=counts, **names)
+        rows.warn()
         return self._condition(rows)
 
     def _condition(self, rows: Rows) -> Posterior:
@@ -124,7 +128,7 @@ class Posterior(Plottable):
         request = Request(
             None if quantiles is None else probabilities(quantiles).ravel(),
             numbers(above).ravel(),
-            labels.as_array(list(categories)),
+            self._known(labels.as_array(list(categories))),
             None if level is None else checked_level(level),
             self._counted.value_names or self.prior.value_names,
         )
@@ -136,8 +140,7 @@ class Posterior(Plottable):
     def table(self, columns: Mapping[str, Array]) -> Any:
         """The groups' labels and sizes, then these columns, in a table like `summary`'s."""
         rows = self._counted.tally.rows.astype(np.int64)
-        named = self._counted.label_columns(taken={"rows", *columns})
-        return frames.build({**named, "rows": rows, **columns}, self._counted.backend)
+        return self._counted.table({"rows": rows, **columns})
 
     def radius(self, level: float = 0.9, *, column: Column = None, rng: Seed = 0) -> Any:
         """With chance `level`, the truth is within this TV of the estimate.
@@ -178,6 +181,7 @@ class Posterior(Plottable):
 
     def pmf_interval(self, x: ArrayLike, level: float = 0.9, *, rng: Seed = 0) -> tuple[Any, Any]:
         """(low, high) for the true chance of the category x."""
+        self._known(frames.as_array(x).ravel())
         return self._interval(x, lambda block, at: block.pmf_interval(at, level), level, rng)
 
     def p_value(self, *, rng: Seed = 0) -> Any:
@@ -224,16 +228,19 @@ class Posterior(Plottable):
         return self._lookup.one(label) >= 0
 
     def __getitem__(self, label: object) -> Posterior:
-        """One group by its label, or several by a list of labels or a boolean mask."""
+        """One group by its label; or several, by labels in the order wanted or by a mask."""
         if _is_mask(label) and self.groups.dtype != bool:
             label = self.groups[np.asarray(label, bool)]
-        if isinstance(label, list | np.ndarray):
-            chosen = np.unique([self._position(one) for one in label]).astype(np.int64)
-            groups, tally = self.groups[chosen], self._counted.tally.take(chosen)
+        if isinstance(label, list | np.ndarray) or (
+            frames.library_of(label) and np.iterable(label)
+        ):
+            positions = dict.fromkeys(map(self._position, label))
+            chosen = self._counted.take(np.fromiter(positions, np.int64))
         else:
             position = self._position(label)
-            groups, tally = None, self._counted.tally.take(slice(position, position + 1))
-        return Posterior(self.prior, replace(self._counted, tally=tally, groups=groups, left_out=0))
+            tally = self._counted.tally.take(slice(position, position + 1))
+            chosen = replace(self._counted, tally=tally, groups=None)
+        return Posterior(self.prior, replace(chosen, left_out=0))
 
     def __repr__(self) -> str:
         groups = "one group" if self.single else f"{len(self):,} groups"
@@ -284,8 +291,15 @@ class Posterior(Plottable):
 
     def _standing(self, measure: Measure, rng: Seed) -> tuple[LearningCurve, Array]:
         """The prior's learning curve, and where each group stands now."""
+        self._known(labels.as_array([] if measure.at is None else [measure.at]))
         now = np.concatenate(self._uncertain(lambda block, _: measure(block), measure.level, rng))
         return planning.learning_curve(self.prior.model, measure, as_integer(rng)), now
+
+    def _known(self, categories: Array) -> Array:
+        if len(categories) and self.prior.kind == "categorical":
+            seen = [self.prior.estimate().categories, self._counted.tally.levels]
+            check_categories(categories, labels.chain(*(one for one in seen if one is not None)))
+        return categories
 
     def _position(self, label: object) -> int:
         position = self._lookup.one(label)

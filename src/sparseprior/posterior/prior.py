@@ -73,9 +73,14 @@ class Prior(Plottable):
         self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
     ) -> Posterior:
         """Condition on rows: arrays, or names of columns in `data`. Without groups, on one."""
-        rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
-        rows.warn_if_incomplete()
+        rows = self._gather(values, groups, data=data, counts=counts)
+        rows.warn()
         return self._condition(rows)
+
+    def _gather(self, values: Any, groups: Any, **options: Any) -> Rows:
+        """Count rows as this prior takes them: of its kind, and with its columns in its order."""
+        options = {"value_names": self.value_names, **options}
+        return gather(values, groups, kind=self.kind, **options)
 
     def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
@@ -107,8 +112,8 @@ class Prior(Plottable):
         tolerance: float = 1e-8,
     ) -> Reweighted:
         """The weights of the atoms, or of a mixture's priors, that make these groups likeliest."""
-        rows = gather(values, groups, data=data, counts=counts, kind=self.kind)
-        rows.warn_if_incomplete()
+        rows = self._gather(values, groups, data=data, counts=counts)
+        rows.warn()
         best = reweight(self.model, rows.tally, tolerance)
         return Reweighted(replace(self, model=self.model.with_weights(best.weights)), *best)
 

@@ -15,7 +15,7 @@ from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories
 from sparseprior.distributions.normal import Normal
-from sparseprior.models.exact.finite import Finite, FiniteMasses
+from sparseprior.models.exact.finite import Finite
 from sparseprior.models.model import Model
 from sparseprior.posterior.rules import contraction_radius, dimension_of
 
@@ -39,13 +39,16 @@ class LikelihoodRatio(NamedTuple):
     exact: bool
 
     @property
-    def theorem_applies(self) -> bool:
-        """Whether n is past b_lr. The theorem needs it to be far past."""
-        return self.everywhere < self.n
+    def theorem_applies(self) -> bool | None:
+        """Whether n is past b_lr, or None if draws cannot tell. The theorem needs it far past."""
+        return self._is_past(self.everywhere)
 
     @property
-    def corollary_applies(self) -> bool:
-        return self.typical < self.n
+    def corollary_applies(self) -> bool | None:
+        return self._is_past(self.typical)
+
+    def _is_past(self, ratio: float) -> bool | None:
+        return False if ratio >= self.n else self.exact or None
 
 
 def likelihood_ratio(model: Model, n: int, k: float | None, rng: Seed) -> LikelihoodRatio:
@@ -57,15 +60,16 @@ def likelihood_ratio(model: Model, n: int, k: float | None, rng: Seed) -> Likeli
     else:
         laws, weights = model.candidates(Tally.empty(), _MEMBERS, generator)
     laws = laws.take(np.flatnonzero(weights))
+    exact = isinstance(model, Finite)
     if has_categories(laws):
         logs = _over_categories(as_masses(laws).masses, tail)
     elif isinstance(laws, Normal) and len(laws) <= _PROBES:
         logs = _between_normals(laws, tail)
     else:
-        logs = _at_probes(laws, tail, generator)
+        logs, exact = _at_probes(laws, tail, generator), False
     with np.errstate(over="ignore"):
         everywhere, typical = np.exp(logs).tolist()
-    return LikelihoodRatio(everywhere, typical, tail, n, isinstance(model, FiniteMasses))
+    return LikelihoodRatio(everywhere, typical, tail, n, exact)
 
 
 def _over_categories(masses: Array, tail: float) -> tuple[float, float]:

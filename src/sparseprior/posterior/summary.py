@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 
+from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
+from sparseprior.data import identity, labels
 from sparseprior.distributions.batch import Batch
 from sparseprior.posterior.intervals import Column, Uncertainty
 
 Named = Iterator[tuple[str, Array]]
+
+_MOST_CHECKED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +72,24 @@ class Request:
             (["p_mode"], mode[None]),
             ([f"p_{x}" for x in self.categories], _for_each(self.categories, block)),
         ]
-        for names, labels in asked[: 1 + bool(len(self.categories))]:
-            ends = None if self.level is None else block.pmf_interval(labels, self.level)
-            yield from _with_ends(names, block.estimate.pmf(labels), ends)
+        for names, which in asked[: 1 + bool(len(self.categories))]:
+            ends = None if self.level is None else block.pmf_interval(which, self.level)
+            yield from _with_ends(names, block.estimate.pmf(which), ends)
         yield "p_unseen", block.estimate.unseen_mass()
+
+
+def check_categories(asked: Array, known: Array) -> None:
+    """A category that no row has shown may be a real one, or a slip."""
+    for label in labels.plain(asked[labels.Lookup(known).many(asked) < 0])[:_MOST_CHECKED]:
+        spelled = {identity.spelling(one): one for one in labels.plain(known)}
+        if (twin := spelled.get(identity.spelling(label))) is not None:
+            raise InputError(f"There is no category {label!r}; did you mean {twin!r}?")
+        near = get_close_matches(str(label), list(map(str, spelled.values())), n=3, cutoff=0)
+        warnings.warn(
+            f"No row has the category {label!r}, so it gets the chance of an unseen one. "
+            f"The nearest known are {', '.join(map(repr, near))}.",
+            stacklevel=4,
+        )
 
 
 def _for_each(points: Array, block: Uncertainty) -> Array:

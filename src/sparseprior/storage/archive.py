@@ -1,36 +1,19 @@
 """A tree of parts in a zip of one JSON manifest and NumPy arrays. Reading runs no code."""
 
-import base64
 import json
 import math
 import zipfile
-from collections.abc import Callable
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from typing import Any, BinaryIO, NamedTuple
-from uuid import UUID
 
 import numpy as np
 
 from sparseprior.core import limits
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.data import labels
+from sparseprior.data import identity
+from sparseprior.storage import scalars
 
 MANIFEST = "sparseprior.json"
-
-_MICROSECOND = timedelta(microseconds=1)
-# What JSON lacks: each tag's type, and the ways to text and back. A datetime is also a date.
-_SCALARS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], object]]] = {
-    "float": (float, repr, float),
-    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
-    "date": (date, date.isoformat, date.fromisoformat),
-    "time": (time, time.isoformat, time.fromisoformat),
-    "microseconds": (timedelta, lambda t: str(t // _MICROSECOND), lambda n: int(n) * _MICROSECOND),
-    "decimal": (Decimal, str, Decimal),
-    "uuid": (UUID, str, UUID),
-    "base64": (bytes, lambda raw: base64.b64encode(raw).decode(), base64.b64decode),
-}
 
 
 class Part(NamedTuple):
@@ -55,7 +38,7 @@ class Writer:
 
     def _encoded(self, value: Any) -> Any:
         if isinstance(value, np.generic):
-            value = labels.plain(np.array([value]))[0]
+            value = identity.as_python(value)
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, float) and math.isfinite(value):
@@ -70,13 +53,8 @@ class Writer:
                 return {"labels": [self._encoded(label) for label in value.tolist()]}
             entry = self._arrays.setdefault(id(value), (f"{len(self._arrays)}.npy", value))
             return {"array": entry[0]}
-        for tag, (kind, to_text, _) in _SCALARS.items():
-            if isinstance(value, kind):
-                return {tag: to_text(value)}
-        raise InputError(
-            f"A {type(value).__name__} cannot be saved. "
-            "Labels may be text, numbers, dates and tuples."
-        )
+        tag, form = scalars.tagged(value)
+        return {tag: self._encoded(form)}
 
 
 class Reader:
@@ -111,7 +89,7 @@ class Reader:
             return self._array(content)
         if tag == "labels":
             return np.fromiter(map(self._decoded, content), object, len(content))
-        return _SCALARS[tag][2](content)
+        return scalars.untagged(tag, self._decoded(content))
 
     def _array(self, name: str) -> Array:
         if name not in self._arrays:

@@ -87,6 +87,7 @@ SCHEMA = {
         value_names=_NAMES,
         group_names=_NAMES,
         backend=_TEXT,
+        group_types=_list(_plain(tuple)),
     ),
     "tally": _entry(
         "data.tally.Tally",

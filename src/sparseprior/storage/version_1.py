@@ -56,6 +56,7 @@ def upgraded(value: Any) -> Any:
 
 
 def _posterior(old: Fields) -> Part:
+    old["counted"].fields["group_types"] = ()
     return Part("posterior", {"prior": old["prior"], "rows": old["counted"]})
 
 

@@ -1,6 +1,7 @@
 """The constants of the paper's worked examples."""
 
 import math
+import sys
 from typing import NamedTuple
 
 from sparseprior.core.arguments import number, whole
@@ -39,4 +40,4 @@ def gaussian_ratio(k: int, n: int) -> float:
     misses at most n^(-3/2) of any member's mass, whatever d is.
     """
     reach = 1 + math.sqrt(whole("k", k, 1)) + math.sqrt(3 * math.log(number("n", n, 1)))
-    return math.exp(2 * reach)
+    return math.exp(2 * reach) if 2 * reach < math.log(sys.float_info.max) else math.inf

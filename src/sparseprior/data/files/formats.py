@@ -1,108 +1,104 @@
 """Any supported file as batches of its wanted columns. Its first bytes tell the format."""
 
+import bz2
 import csv
+import gzip
 import json
+import lzma
+import re
+import zipfile
 import zlib
-from collections.abc import Iterator
-from gzip import BadGzipFile
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 import polars as pl
 
 from sparseprior.core.errors import InputError
-from sparseprior.data.files.layout import HEAD_ROWS, ROW, Layout
-from sparseprior.data.files.text import Piece, read_text
+from sparseprior.data.files import typed
+from sparseprior.data.files.layout import Layout
+from sparseprior.data.files.piece import Piece
+from sparseprior.data.files.text import read_text
+from sparseprior.data.files.workbook import read_workbook
 
-BATCH_ROWS = 1_000_000
+Reader = Callable[[Path, Layout], Iterator[Piece]]
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def is_parquet(path: Path) -> bool:
-    return _signature(path) == b"PAR1"
+_ZIP = rb"PK\x03\x04"
+_WORKBOOK_PARTS = ("xl/", "META-INF/manifest.xml")
+# Each format's first bytes, its name, and its reader if it has one.
+_FORMATS: list[tuple[bytes, str, Reader | None]] = [
+    (rb"PAR1", "a Parquet file", typed.read_parquet),
+    (rb"ARROW1", "an Arrow file", typed.read_arrow),
+    (_ZIP + rb"|\xd0\xcf\x11\xe0", "a workbook", read_workbook),
+    (rb"<stata_dta>|[h-s][\x01\x02]\x01[\x00\x01]", "a Stata file", typed.by_readstat("dta")),
+    (rb"\$FL[23]", "an SPSS file", typed.by_readstat("sav")),
+    (rb"\x00{12}\xc2\xea\x81\x60", "a SAS file", typed.by_readstat("sas7bdat")),
+    (rb"HEADER RECORD\*{7}LIB", "a SAS transport file", typed.by_readstat("xport")),
+    (rb"\x28\xb5\x2f\xfd", "a Zstandard archive", None),
+    (rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar[\x00 ]", "a 7-Zip, RAR or tar archive", None),
+    (rb"RD[AX][23]\n|X\n\x00\x00", "a file of R's own", None),
+    (rb"\x80[\x02-\x05]|\x93NUMPY", "a pickle or a NumPy file", None),
+    (rb"\x89HDF|CDF[\x01\x02\x05]|MATLAB \d", "an HDF5, NetCDF or MATLAB file", None),
+    (rb"SQLite format 3|.{8}DUCK.\x00", "a database", None),
+    (rb"%PDF-", "a PDF", None),
+    (rb"(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table))", "an HTML or XML file", None),
+]
+_DAMAGE = (csv.Error, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 
 
 def read(path: Path, layout: Layout) -> Iterator[Piece]:
-    """Parquet keeps its types; the cells of every other format come as text."""
     try:
-        if is_parquet(path):
-            yield from _read_parquet(path, layout)
-        elif _signature(path) in _WORKBOOKS:
-            yield _read_workbook(path, layout)
-        else:
-            yield from read_text(path, layout)
+        yield from _read(path, layout)
     except UnicodeError as error:
         raise InputError(f"Its text cannot be decoded ({error}); pass --encoding.") from None
     except json.JSONDecodeError as error:
         raise InputError(f"This is not valid JSON ({error.msg}): {error.doc[:60]!r}.") from None
-    except (pl.exceptions.PolarsError, csv.Error, BadGzipFile, zlib.error, EOFError) as error:
-        raise _damaged(error) from None
+    except (pl.exceptions.PolarsError, OSError, *_DAMAGE) as error:
+        if getattr(error, "errno", None):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The file is damaged, or is not a table ({cause}).") from None
 
 
-def _signature(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(4)
+def _read(path: Path, layout: Layout) -> Iterator[Piece]:
+    size = max(path.stat().st_size, 1)
+    with path.open("rb") as raw:
+        start = raw.peek(512)
+        unpack = next((one for mark, one in _PACKINGS.items() if re.match(mark, start)), None)
+        stream = unpack(raw) if unpack else raw
+        stream.seek(0)
+        start = stream.read(512)
+        stream.seek(0)
+        for mark, name, reader in _FORMATS:
+            if re.match(mark, start, re.DOTALL):
+                if reader is None:
+                    raise InputError(f"This is {name}. Unpack it, or save its table as CSV.")
+                if stream is not raw:
+                    raise InputError(f"This is {name} inside a zip or other archive; unpack it.")
+                yield from reader(path, layout)
+                return
+        for piece in read_text(stream, layout):
+            yield piece._replace(share_read=raw.tell() / size)
 
 
-def _damaged(error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"The file is damaged, or is not a table ({cause}).")
-
-
-def _read_parquet(path: Path, layout: Layout) -> Iterator[Piece]:
-    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    positions = layout.positions(scan.collect_schema().names())
-    total = scan.select(pl.len()).collect().item()
-    wanted = scan.select(pl.nth(at).alias(name) for name, at in positions.items())
-    size = max(BATCH_ROWS // (1 + len(positions) // 4), 1)
-    # Slices, because Polars' own batches read ahead by hundreds of megabytes.
-    for done in range(0, total, size):
-        cells = wanted.slice(done, size).collect()
-        yield Piece(cells.with_row_index(ROW, done + 1), (done + len(cells)) / total)
-
-
-def _read_workbook(path: Path, layout: Layout) -> Piece:
-    import fastexcel
-
+def _from_zip(raw: IO[bytes]) -> IO[bytes]:
+    """The one file in it. A workbook is a zip too, and is left whole."""
+    archive = zipfile.ZipFile(raw)
+    if any(name.startswith(_WORKBOOK_PARTS) for name in archive.namelist()):
+        return raw
+    files = [one.filename for one in archive.infolist() if not one.is_dir()]
+    names = [name for name in files if not PurePosixPath(name).name.startswith(".")]
+    if len(names) != 1:
+        raise InputError(f"This zip holds {len(names)} files, {names[:5]}; unpack the table.")
     try:
-        book = fastexcel.read_excel(path.read_bytes())
-        sheet = _sheet_name(book, layout)
-        text, numbers = _sheet(book, sheet, "string"), _sheet(book, sheet, "float")
-    except fastexcel.FastExcelError as error:
-        raise _damaged(error) from None
-    header, positions = layout.locate(_head(text))
-    cells = {name: _exact(text[:, at], numbers[:, at]) for name, at in positions.items()}
-    return Piece(pl.DataFrame(cells).with_row_index(ROW, 1)[header + 1 :], 1.0)
+        return archive.open(names[0])
+    except RuntimeError as error:  # it has a password, or a rare compression
+        raise InputError(f"This zip must be unpacked first ({error}).") from None
 
 
-def _sheet_name(book: Any, layout: Layout) -> str:
-    """The sheet asked for, or else the only one with the wanted columns."""
-    names: list[str] = book.sheet_names
-    if layout.sheet is not None:
-        if layout.sheet not in names:
-            raise InputError(f"There is no sheet {layout.sheet!r}; the sheets are {names}.")
-        return layout.sheet
-    if len(names) > 1:
-        heads = {name: _head(_sheet(book, name, "string")) for name in names}
-        fitting = [name for name in names if layout.header_among(heads[name]) is not None]
-        if len(fitting) > 1:
-            raise InputError(f"The sheets {fitting} all have such a table; pick one with --sheet.")
-        names = fitting or names
-    return names[0]
-
-
-def _sheet(book: Any, name: str, cell_type: str) -> pl.DataFrame:
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=cell_type)
-    cells: pl.DataFrame = sheet.to_polars() if sheet.width else pl.DataFrame()
-    return cells
-
-
-def _head(sheet: pl.DataFrame) -> list[tuple[str, ...]]:
-    return sheet.head(HEAD_ROWS).fill_null("").rows()
-
-
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """A number read as text is cut to nine decimals; put back the ones that lost something."""
-    lost = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    return numbers.cast(pl.String).zip_with(lost, text)
+_PACKINGS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    _ZIP: _from_zip,
+}

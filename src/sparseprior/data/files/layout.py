@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from sparseprior.core.errors import InputError
 
-HEAD_ROWS = 200  # the header is looked for among this many
-ROW = "\0row"  # the column that numbers each row as a spreadsheet would
+HEAD_ROWS = 200  # the header is first looked for among this many
 
 Cells = Sequence[str]
 
@@ -23,6 +22,8 @@ class Layout:
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    missing: tuple[str, ...] = ()  # the user's codes for a missing value
+    numeric: bool = False  # whether the values are known to be numbers
 
     def __post_init__(self) -> None:
         if self.wide and (self.groups or self.count):
@@ -39,8 +40,12 @@ class Layout:
         """The position of the header, below any titles and empty rows."""
         if not self.names:
             return first_full_row(rows)
-        wanted = set(map(_folded, self.names))
-        return next((i for i, row in enumerate(rows) if wanted <= set(map(_folded, row))), None)
+        return next((index for index, row in enumerate(rows) if self.is_header(row)), None)
+
+    def is_header(self, row: Cells) -> bool:
+        return len(row) >= len(self.names) and set(map(_folded, self.names)) <= set(
+            map(_folded, row)
+        )
 
     def positions(self, header: Cells) -> dict[str, int]:
         """Where each wanted column stands. Case and spaces count only to settle a tie."""
@@ -72,7 +77,8 @@ class Layout:
 def first_full_row(rows: Sequence[Cells]) -> int | None:
     """The first row that fills over half as many cells as the fullest, which no title does."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    return next((i for i, count in enumerate(filled) if 2 * count > max(filled)), None)
+    fullest = max(filled, default=0)
+    return next((i for i, count in enumerate(filled) if 2 * count > fullest), None)
 
 
 def _folded(name: str) -> str:

@@ -3,9 +3,10 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -15,13 +16,17 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.types import Kind
 from sparseprior.data.files import cells, formats
 from sparseprior.data.files.cells import column, put_back
-from sparseprior.data.files.layout import ROW, Layout
-from sparseprior.data.files.text import Piece
+from sparseprior.data.files.layout import Layout
+from sparseprior.data.files.margins import Margins
+from sparseprior.data.files.numbers import NumberReader, holds_numbers
+from sparseprior.data.files.piece import FAULT, LEAD, ROW, WANTED, Piece
+from sparseprior.data.missing_codes import plain_code
 from sparseprior.data.rows import Rows, gather
 
 STANDARD_INPUT = "-"
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+_NO_CODES = "none"
+_ROWS_NAMED = 5
 
 
 @contextmanager
@@ -51,17 +56,21 @@ class TableFile:
     kind: Kind | None = None
     label_types: Mapping[str, pl.DataType] = field(default_factory=dict)
     types: dict[str, pl.DataType] = field(default_factory=dict, init=False)  # of what was read
-    total_row: int | None = field(default=None, init=False)  # a row of totals that was left out
+
+    def __post_init__(self) -> None:
+        self.layout = replace(self.layout, numeric=self.kind not in (None, "categorical"))
+        self._margins = Margins(self.layout.groups)
+        self._numbers = NumberReader(self.layout.decimal)
 
     def batches(self) -> Iterator[Rows]:
         tick, ticked = progress.ticker(f"Reading {self.name}", 100), 0
-        numbers, typed = cells.NumberReader(self.layout.decimal), formats.is_parquet(self.path)
-        empty = True
+        self._numbers, empty = NumberReader(self.layout.decimal), True
         try:
-            for piece in formats.read(self.path, self.layout):
-                frame = piece.cells if typed else self._without_total(_tidied(piece.cells))
+            for piece, following in pairwise(chain(formats.read(self.path, self.layout), [None])):
+                assert piece is not None
+                frame = self._cells(piece, first=empty, last=following is None)
                 if len(frame):
-                    yield self._counted(piece._replace(cells=frame), None if typed else numbers)
+                    yield self._counted(frame)
                     empty = False
                 while ticked < int(100 * piece.share_read):
                     tick()
@@ -71,63 +80,104 @@ class TableFile:
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
-    def _without_total(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """A last row that alone is labelled "Total" is the spreadsheet's sum, and no group."""
-        if len(frame) < 2 or not self.layout.groups:
-            return frame
-        label = column(frame, self.layout.groups[0])
-        if str(label[-1]).lower().rstrip(":") not in _TOTALS or (label == label[-1]).sum() > 1:
-            return frame
-        self.total_row = frame[ROW][-1]
-        return frame[:-1]
+    def remarks(self) -> Iterator[str]:
+        """What a person should know of how the file was read."""
+        for name, unit in self._numbers.units.items():
+            if unit:
+                yield f"The unit of column {name.strip()!r} is {unit!r}."
+        for what in dict.fromkeys(self._margins.left_out.values()):
+            rows = sorted(row for row, held in self._margins.left_out.items() if held == what)
+            listed = ", ".join(map(str, rows[:_ROWS_NAMED])) + ", ..." * (len(rows) > _ROWS_NAMED)
+            yield f"Left out row{'s' * (len(rows) > 1)} {listed}, with {what}."
 
-    def _counted(self, piece: Piece, numbers: cells.NumberReader | None) -> Rows:
+    def _cells(self, piece: Piece, *, first: bool, last: bool) -> pl.DataFrame:
+        """The observations in a piece, each column in its type."""
         frame, layout = piece.cells, self.layout
-        values = layout.values or tuple(frame.drop(ROW).columns)
+        values = layout.values or tuple(frame.select(WANTED).columns)
+        counts = (layout.count,) if layout.count else ()
+
+        def without_codes(frame: pl.DataFrame) -> pl.DataFrame:
+            return put_back(
+                frame, (cells.without_codes(column(frame, name), layout.missing) for name in values)
+            )
+
         try:
-            if numbers is not None:
-                frame = put_back(frame, self._interpreted(piece, values, numbers))
+            if not piece.typed:
+                frame = without_codes(_tidied(frame))
+                if not len(frame):
+                    return frame
+                self._decide_kind(frame, values)
+                numeric = (*values * (self.kind != "categorical"), *counts)
+                frame = self._margins.without_text(frame, numeric, first=first, last=last)
+                for row, fault in frame.select(ROW, FAULT).drop_nulls().head(1).rows():
+                    raise InputError(f"Row {row:,} has {fault}")
+                frame = put_back(frame, self._parsed(piece._replace(cells=frame), numeric))
+                if self.kind == "categorical":
+                    frame = put_back(
+                        frame, (cells.categories(column(frame, name)) for name in values)
+                    )
+                frame = self._margins.without_sums(frame, counts or numeric)
+            frame = without_codes(frame)
             for name in values:
                 cells.refuse_infinite(column(frame, name))
-            if layout.count:
-                counts = cells.counts(column(frame, layout.count), column(frame, values[0]))
-                frame = put_back(frame, [counts])
+            for name in counts:
+                frame = put_back(
+                    frame, [cells.counts(column(frame, name), column(frame, values[0]))]
+                )
             for name, known in self.label_types.items():
                 frame = put_back(frame, [cells.labels_like(column(frame, name), known)])
         except cells.BadCellError as error:
             raise InputError(f"Row {frame[ROW][error.position]:,}, {error}") from None
-        for name, dtype in frame.drop(ROW).schema.items():
+        return frame.select(WANTED)
+
+    def _decide_kind(self, frame: pl.DataFrame, values: Sequence[str]) -> None:
+        undecided = self.kind is None and not self.types and (self.layout.wide or len(values) == 1)
+        if undecided and not holds_numbers(pl.concat(column(frame, name) for name in values)):
+            self.kind = "categorical"
+
+    def _parsed(self, piece: Piece, names: Sequence[str]) -> list[pl.Series]:
+        """A number that the file stores as one is never read from its text."""
+        texts = [column(piece.cells, name) for name in names]
+        if piece.stored is None:
+            return self._numbers.read(texts, favours_point=piece.favours_point)
+        rows = piece.stored[piece.cells[ROW] - piece.stored[ROW][0]]
+        stored = [cells.whole_if_all_are(column(rows, name)) for name in names]
+        typed = [text.set(own.is_not_null(), None) for text, own in zip(texts, stored, strict=True)]
+        self._numbers.units.update((own.name, None) for own in stored if own.count())
+        read = self._numbers.read(typed, favours_point=piece.favours_point)
+        return [one.fill_null(own) for one, own in zip(read, stored, strict=True)]
+
+    def _counted(self, frame: pl.DataFrame) -> Rows:
+        layout = self.layout
+        for name, dtype in frame.schema.items():
             if dtype.is_nested():
                 raise InputError(f"The column {name!r} holds {dtype}, not single values.")
-            if dtype == pl.Duration and name in values and self.kind != "categorical":
-                raise InputError(f"The column {name!r} holds durations; convert them to numbers.")
             if self.types.get(name) != pl.Float64:
                 self.types[name] = dtype
+        if layout.wide and len(units := set(self._numbers.units.values())) > 1:
+            raise InputError(f"The columns are in different units: {sorted(map(str, units))}.")
         if layout.wide:
-            return gather("value", "group", data=_stacked(frame.drop(ROW)), kind=self.kind)
-        columns = {name: column(frame, name) for name in layout.names}
-        return gather(values, layout.groups, data=columns, counts=layout.count, kind=self.kind)
-
-    def _interpreted(
-        self, piece: Piece, values: tuple[str, ...], numbers: cells.NumberReader
-    ) -> list[pl.Series]:
-        columns = [column(piece.cells, name) for name in values]
-        undecided = self.kind is None and not self.types and (self.layout.wide or len(values) == 1)
-        if undecided and not cells.holds_numbers(pl.concat(columns)):
-            self.kind = "categorical"
-        counts = [column(piece.cells, self.layout.count)] if self.layout.count else []
-        if self.kind == "categorical":
-            counts = numbers.read(counts, favours_point=piece.favours_point)
-            return [*map(cells.categories, columns), *counts]
-        return numbers.read(columns + counts, favours_point=piece.favours_point)
+            rows = gather("value", "group", data=_stacked(frame), kind=self.kind)
+        else:
+            columns = {name: column(frame, name) for name in layout.names}
+            rows = gather(
+                layout.values, layout.groups, data=columns, counts=layout.count, kind=self.kind
+            )
+        if _NO_CODES not in layout.missing and (code := plain_code(rows.tally)):
+            raise InputError(
+                f"{code.describe(() if layout.wide else layout.values)}. "
+                f"Pass --missing {code.value} if it is one, and --missing {_NO_CODES} if not."
+            )
+        return rows
 
 
 def _tidied(frame: pl.DataFrame) -> pl.DataFrame:
     """Without stray spaces, empty rows, or the header again where files were joined."""
-    names = frame.drop(ROW).columns
-    stripped = pl.exclude(ROW).str.strip_chars_end("\0").str.strip_chars()
-    frame = frame.with_columns(stripped.replace("", None))
-    empty = pl.all_horizontal(pl.exclude(ROW).is_null())
+    names = frame.select(WANTED).columns
+    absent = (pl.lit(None, pl.String).alias(name) for name in (LEAD, FAULT) if name not in frame)
+    stripped = pl.exclude(ROW, FAULT).str.strip_chars_end("\0\x1a").str.strip_chars()
+    frame = frame.with_columns(absent).with_columns(stripped.replace("", None))
+    empty = pl.all_horizontal(pl.exclude(ROW, LEAD).is_null())
     header = pl.all_horizontal(
         column(frame, name).str.to_lowercase().eq_missing(name.lower()) for name in names
     )

@@ -44,7 +44,7 @@ class CategoricalModel(Model):
         if tally.levels is not None and len(tally.levels):
             limits.refuse_past(limits.CATEGORIES, len(tally.levels), "categories")
             given, known = plain(tally.levels[:1])[0], plain(self.ranking.known[:1])[0]
-            if isinstance(given, str) != isinstance(known, str) and not self._knows(tally.levels):
+            if not self._knows(tally.levels) and isinstance(given, str) != isinstance(known, str):
                 raise InputError(
                     f"This prior's categories are like {known!r}, but these are like {given!r}. "
                     "Convert them to the same type."
