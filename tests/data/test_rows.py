@@ -107,3 +107,10 @@ TABLE = pd.DataFrame(
 def test_bad_input_names_its_cause(values, groups, options, message):
     with pytest.raises(sp.InputError, match=message):
         sp.learn(values, groups, **options)
+
+
+def test_a_row_of_totals_is_pointed_out():
+    values = np.random.default_rng(0).normal(50, 5, 12).round(2)
+    rows = gather([*values, values.sum()], [*"aabbccddeeff", "All"], kind=None)
+    with pytest.warns(UserWarning, match="'All' adds up all others"):
+        rows.warn()

@@ -19,6 +19,8 @@ from sparseprior.data.missing_codes import plain_code
 from sparseprior.data.tally import Tally
 from sparseprior.data.values import coded, entries, numbers
 
+_LEAST_SUMMED = 10
+
 
 class MissingRowsWarning(UserWarning):
     """Rows with a missing value or group were left out."""
@@ -65,13 +67,27 @@ class Rows:
         return {"group": self.groups}
 
     def warn(self) -> None:
-        """Of rows that were left out, and of a value that probably should have been."""
+        """Of rows that were left out, and of those that probably should have been."""
         if code := plain_code(self.tally):
             message = f"{code.describe(self.value_names)}. If it is one, replace it with NaN."
+            warnings.warn(message, stacklevel=3)
+        for label in self._totals():
+            message = f"The one row of {label!r} adds up all others. If it is a total, drop it."
             warnings.warn(message, stacklevel=3)
         if self.left_out:
             message = f"Left out {self.left_out:,} rows with a missing value or group."
             warnings.warn(message, MissingRowsWarning, stacklevel=3)
+
+    def _totals(self) -> list[object]:
+        tally = self.tally
+        if self.groups is None or tally.levels is not None or len(tally.values) < _LEAST_SUMMED:
+            return []
+        lone = np.flatnonzero(tally.rows == 1)
+        values = tally.values.reshape(len(tally.values), -1)
+        own, total = values[tally.offsets[lone]], tally.counts @ values
+        matches = np.isclose(2 * own, total, rtol=1e-6, atol=0).all(axis=1) & own.any(axis=1)
+        plain = np.count_nonzero(values[:, 0]) >= _LEAST_SUMMED and matches.sum() == 1
+        return labels.plain(self.groups[lone[matches]]) if plain else []
 
 
 def gather(
