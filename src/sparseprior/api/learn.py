@@ -1,6 +1,7 @@
 """`learn` and `fit`: the front door."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from sparseprior.api import partitions
@@ -18,6 +19,7 @@ def learn(
     *,
     data: Any = None,
     counts: Any = None,
+    features: Sequence[str] = (),
     support: Support | None = None,
     step: Step | None = None,
     kind: Kind | None = None,
@@ -34,6 +36,9 @@ def learn(
         A pandas, Polars or Arrow table, or a Dask data frame.
     counts
         How often each row occurs.
+    features
+        Names of further columns of `data` that may tell of the values: numbers, categories,
+        booleans or dates. Later rows must have them too.
     support
         (low, high), either of which may be None. A value outside it is an error. By default, data
         that is never negative gets no negative mass. Several columns may have one pair each.
@@ -46,9 +51,9 @@ def learn(
         A seed or a NumPy generator.
     """
     if partitions.is_partitioned(data):
-        columns = {"values": values, "groups": groups, "counts": counts}
+        columns = {"values": values, "groups": groups, "counts": counts, "features": features}
         return partitions.learn(data, columns, kind=kind, support=support, step=step, rng=rng)
-    rows = gather(values, groups, data=data, counts=counts, kind=kind)
+    rows = gather(values, groups, data=data, counts=counts, kind=kind, features=features)
     prior = fit_prior(rows, kind=kind, support=support, step=step, rng=rng)
     rows.warn()
     return prior
@@ -60,6 +65,7 @@ def fit(
     *,
     data: Any = None,
     counts: Any = None,
+    features: Sequence[str] = (),
     support: Support | None = None,
     step: Step | None = None,
     kind: Kind | None = None,
@@ -68,10 +74,19 @@ def fit(
     """`learn` a prior from these rows and update it with them; it is the result's `.prior`."""
     if partitions.is_partitioned(data):
         rows = {"data": data, "counts": counts}
-        prior = learn(values, groups, **rows, support=support, step=step, kind=kind, rng=rng)
+        prior = learn(
+            values,
+            groups,
+            **rows,
+            features=features,
+            support=support,
+            step=step,
+            kind=kind,
+            rng=rng,
+        )
         with warnings.catch_warnings(action="ignore", category=MissingRowsWarning):  # said already
             return partitions.update(prior, values, groups, **rows)
-    table = gather(values, groups, data=data, counts=counts, kind=kind)
+    table = gather(values, groups, data=data, counts=counts, kind=kind, features=features)
     prior = fit_prior(table, kind=kind, support=support, step=step, rng=rng)
     table.warn()
     return prior._condition(table)

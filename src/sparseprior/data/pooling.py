@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data import labels
+from sparseprior.data.features import VALUE, Feature
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import EXACT, Tally
 
@@ -59,7 +61,12 @@ def pooled(parts: list[Rows], admit: Callable[[Tally], Tally] = lambda tally: ta
     left_out = sum(part.left_out for part in parts)
     types = {part.group_types for part in parts if len(part.tally)}
     named = replace(parts[0], tally=Tally.empty(), groups=groups, left_out=left_out)
-    named = replace(named, group_types=types.pop() if len(types) == 1 else ())
+    features = (
+        reduce(Feature.joined, own) for own in zip(*(part.features for part in parts), strict=True)
+    )
+    named = replace(
+        named, group_types=types.pop() if len(types) == 1 else (), features=tuple(features)
+    )
     size = 1 if groups is None else len(groups)
     tallies = _on_shared_levels([part.tally for part in parts])
     for index, position in enumerate(positions):
@@ -78,10 +85,11 @@ def _on_shared_levels(tallies: list[Tally]) -> list[Tally]:
     if all(tally.levels is None for tally in tallies):
         return tallies
     levels, codes = united([np.zeros(0) if t.levels is None else t.levels for t in tallies])
-    return [
-        replace(tally, values=code[tally.values.astype(np.int64)].astype(float), levels=levels)
-        for tally, code in zip(tallies, codes, strict=True)
-    ]
+    recoded = [replace(tally, values=tally.values.copy(), levels=levels) for tally in tallies]
+    for tally, code in zip(recoded, codes, strict=True):
+        own = tally.values if tally.values.ndim == 1 else tally.values[:, VALUE]
+        own[:] = code[own.astype(np.int64)]
+    return recoded
 
 
 def _sums(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from sparseprior.core import limits
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data import frames, labels
+from sparseprior.data.features import VALUE, Feature, hashes, values_only, with_keys
+from sparseprior.data.features import read as read_features
 from sparseprior.data.frames import Coded, Column, Given
 from sparseprior.data.label_types import LabelType
 from sparseprior.data.missing_codes import plain_code
@@ -37,6 +39,12 @@ class Rows:
     group_names: tuple[str, ...] = ()
     backend: str = frames.DEFAULT_BACKEND
     group_types: tuple[LabelType, ...] = ()
+    features: tuple[Feature, ...] = ()  # if there are any, the tally holds them beside the values
+
+    @property
+    def plain(self) -> Rows:
+        """Without the features."""
+        return replace(self, tally=values_only(self.tally), features=()) if self.features else self
 
     def take(self, index: Array) -> Rows:
         """The groups at these positions, in this order."""
@@ -68,10 +76,11 @@ class Rows:
 
     def warn(self) -> None:
         """Of rows that were left out, and of those that probably should have been."""
-        if code := plain_code(self.tally):
+        plain = self.plain
+        if code := plain_code(plain.tally):
             message = f"{code.describe(self.value_names)}. If it is one, replace it with NaN."
             warnings.warn(message, stacklevel=3)
-        for label in self._totals():
+        for label in plain._totals():
             message = f"The one row of {label!r} adds up all others. If it is a total, drop it."
             warnings.warn(message, stacklevel=3)
         if self.left_out:
@@ -99,6 +108,7 @@ def gather(
     kind: Kind | None,
     value_names: tuple[str, ...] = (),
     group_names: tuple[str, ...] = (),
+    features: Sequence[str | Feature] = (),
 ) -> Rows:
     """Count arrays, or columns of `data`. With no `kind`, the type of the values decides.
 
@@ -120,6 +130,20 @@ def gather(
     distinct, group = _group_codes(of_groups.columns) if of_groups.columns else (None, None)
     present = present if group is None else present & (group >= 0)
     group = np.zeros(len(found), np.int64) if group is None else group
+    known: tuple[Feature, ...] = ()
+    if (
+        features := [features]
+        if isinstance(features, str)
+        else list(() if features is None else features)
+    ):
+        _refuse_as_features(features, of_values, found)
+        known, x = read_features(data, features, as_labels=of_groups.names)
+        _check_lengths({"values": of_values, "the features": Given([x])})
+        found = with_keys(
+            np.zeros(len(x)) if distinct is None else np.append(hashes(distinct), 0)[group],
+            found,
+            x,
+        )
     weights = _weights(of_counts.columns[0]) if of_counts.columns else None
     left_out = int(len(present) - present.sum() if weights is None else weights[~present].sum())
     kept = present if weights is None else present & (weights > 0)
@@ -127,12 +151,31 @@ def gather(
         group, found = group[kept], found[kept]
         weights = None if weights is None else weights[kept]
     if levels is not None:
-        levels, found = labels.drop_unused(levels, found)
+        found = found.astype(float)
+        codes = found[:, VALUE] if features else found
+        levels, codes[:] = labels.drop_unused(levels, codes.astype(np.int64))
         limits.refuse_past(limits.CATEGORIES, len(levels), "categories")
     tally = Tally.of(group, found, weights, 1 if distinct is None else len(distinct), levels)
     backend = frames.backend_of(values if data is None else data)
     names = of_values.names, of_groups.names
-    return Rows(tally, distinct, left_out, *names, backend, of_groups.types)
+    return Rows(tally, distinct, left_out, *names, backend, of_groups.types, known)
+
+
+def group_labels(groups: Any, data: Any, names: tuple[str, ...]) -> Coded:
+    """The labels of a table's rows; by default, from the columns with these names or from "group"."""
+    given = _resolve(list(names) or "group" if groups is None else groups, data, True)
+    return _group_codes(given.ordered_as(names).columns)
+
+
+def _refuse_as_features(features: Sequence[str | Feature], values: Given, found: Array) -> None:
+    names = [getattr(one, "name", one) for one in features]
+    if found.ndim > 1:
+        raise InputError("Features serve one column of values, and these are vectors.")
+    for name in names:
+        if name in values.names:
+            raise InputError(f"{name!r} is the value itself, so it cannot be a feature.")
+        if names.count(name) > 1:
+            raise InputError(f"The feature {name!r} is named twice.")
 
 
 def _resolve(argument: Any, data: Any, as_labels: bool) -> Given:

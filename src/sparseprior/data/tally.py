@@ -41,7 +41,7 @@ class Tally:
         """Count rows in any order; `group` holds each row's number in range(groups)."""
         if values.ndim > 1:
             distinct, rank = _ranked_rows(values.astype(np.float64, copy=False))
-            counted = cls.of(group, rank, counts, groups)
+            counted = cls.of(group, rank, counts, groups, levels)
             return replace(counted, values=distinct[counted.values.astype(np.int64)])
         group, values = _plain(group, np.int64), _plain(values, np.float64)
         weights = np.ones(len(values)) if counts is None else _plain(counts, np.float64)
@@ -199,11 +199,15 @@ def _plain(array: Array, dtype: type) -> Array:
 
 def _ranked_rows(rows: Array) -> tuple[Array, Array]:
     """The distinct rows in lexical order, and the position of each row among them."""
-    order = rows[:, 0].argsort()
-    if (np.diff(rows[order, 0]) == 0).any():
-        order = np.lexsort(rows.T[::-1])
-    ordered, fresh, rank = rows[order], np.ones(len(rows), bool), np.empty(len(rows))
-    fresh[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    fresh, rank = np.ones(len(rows), bool), np.empty(len(rows))
+    # The first column or two usually tell all distinct rows apart, and sort far faster than all.
+    for columns in (1, 2, rows.shape[1]):
+        order = np.lexsort(rows.T[:columns][::-1]) if columns > 1 else rows[:, 0].argsort()
+        ordered = rows[order]
+        differ = ordered[1:] != ordered[:-1]
+        fresh[1:] = differ.any(axis=1)
+        if np.array_equal(fresh[1:], differ[:, :columns].any(axis=1)):
+            break
     rank[order] = fresh.cumsum() - 1
     return ordered if fresh.all() else ordered[fresh], rank
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import borrowed_cores
-from sparseprior.core.types import Kind, Seed
+from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.learning.scale import Step, Support, stated_scale
-from sparseprior.models.model import Model
+from sparseprior.models.model import FeatureModel, Model
 from sparseprior.models.scale import Scale
 from sparseprior.posterior.prior import Prior
 
@@ -28,28 +28,45 @@ def fit_prior(
     step: Step | None = None,
     rng: Seed = None,
 ) -> Prior:
-    tally, generator = rows.tally, np.random.default_rng(rng)
-    filled = np.flatnonzero(tally.rows)
+    generator, filled = np.random.default_rng(rng), np.flatnonzero(rows.tally.rows)
     _check(rows, len(filled), kind)
+    plain = rows.plain.tally
+    if plain.levels is not None and (support is not None or step is not None):
+        raise InputError("support and step apply to numbers, not to categories.")
+    stated = stated_scale(math.prod(plain.values.shape[1:]), kind, support, step)
+    stated.check(plain.values, rows.value_names)
+
+    def without_features() -> Model:
+        return _learn(_sample(plain, generator), stated, kind, rows.value_names, generator)
+
+    with borrowed_cores():
+        if rows.features:
+            from sparseprior.learning.features.fit import learn_with_features
+
+            model = learn_with_features(
+                rows.tally, rows.features, stated, kind, without_features, generator
+            )
+        else:
+            model = without_features()
+    sizes = len(filled), int(plain.counts.sum()), rows.left_out
+    features = tuple(
+        feature.with_levels(_levels_of(model, at)) for at, feature in enumerate(rows.features)
+    )
+    return Prior(model, rows.value_names, rows.group_names, *sizes, features)
+
+
+def _levels_of(model: Model, feature: int) -> Array:
+    terms = model.terms if isinstance(model, FeatureModel) else ()
+    return np.concatenate([[], *(term.points for term in terms if term.feature == feature)])
+
+
+def _sample(tally: Tally, rng: np.random.Generator) -> Tally:
+    filled = np.flatnonzero(tally.rows)
     # A single row says nothing about the shape of a group, so half the places go to larger ones.
-    order = generator.permutation(len(filled))
+    order = rng.permutation(len(filled))
     several = tally.rows[filled[order]] > 1
     order = order[np.argsort(~several | (several.cumsum() > MOST_GROUPS // 2), kind="stable")]
-    sample = _affordable(tally.take(np.sort(filled[order[:MOST_GROUPS]])), generator)
-    model: Model
-    with borrowed_cores():
-        if tally.levels is not None:
-            from sparseprior.learning.column.categories import learn_categories
-
-            if support is not None or step is not None:
-                raise InputError("support and step apply to numbers, not to categories.")
-            model = learn_categories(sample, generator)
-        else:
-            stated = stated_scale(math.prod(tally.values.shape[1:]), kind, support, step)
-            stated.check(tally.values, rows.value_names)
-            model = _learn_numbers(sample, stated, kind, rows.value_names, generator)
-    total = int(tally.counts.sum())
-    return Prior(model, rows.value_names, rows.group_names, len(filled), total, rows.left_out)
+    return _affordable(tally.take(np.sort(filled[order[:MOST_GROUPS]])), rng)
 
 
 def _check(rows: Rows, groups: int, kind: Kind | None) -> None:
@@ -78,13 +95,17 @@ def _affordable(tally: Tally, rng: np.random.Generator) -> Tally:
     )
 
 
-def _learn_numbers(
+def _learn(
     sample: Tally,
     stated: Scale,
     kind: Kind | None,
     names: tuple[str, ...],
     rng: np.random.Generator,
 ) -> Model:
+    if sample.levels is not None:
+        from sparseprior.learning.column.categories import learn_categories
+
+        return learn_categories(sample, rng)
     if sample.values.ndim > 1:
         from sparseprior.learning.vectors import learn_vectors
 

@@ -1,13 +1,20 @@
 """The protocol that every prior implements. Rules, intervals and risk are written against it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
+from sparseprior.data.features import FIRST
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
+
+if TYPE_CHECKING:
+    from sparseprior.models.features.design import Term
 
 
 class Model(ABC):
@@ -75,3 +82,40 @@ class Model(ABC):
     def with_weights(self, weights: Array) -> "Model":
         """A copy with new weights for the atoms of `log_likelihoods`. Some may be zero."""
         raise NotImplementedError
+
+
+class FeatureModel(Model):
+    """A prior whose tallies hold each row's features beside its value; see `data.features`."""
+
+    @property
+    @abstractmethod
+    def sample(self) -> Array:
+        """(rows, features): some of the training rows' features."""
+
+    @property
+    @abstractmethod
+    def terms(self) -> "tuple[Term, ...]":
+        """Of its additive part."""
+
+    @abstractmethod
+    def predictor(self, tally: Tally, members: Array, x: Array) -> Callable[[slice], Batch]:
+        """What makes the laws of any block of new rows, from each one's group and features."""
+
+    @abstractmethod
+    def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
+        """Simulated groups, features and all."""
+
+    def adjusted(self) -> "FeatureModel":
+        """The model whose estimates put every group at the table's common mix of rows."""
+        return self
+
+    def surprise(self, tally: Tally) -> Array | None:
+        """How unlike other groups with its features each is, if the model has its own measure."""
+        return None
+
+    def checked(self, tally: Tally) -> Tally:
+        """The tally, if it has this prior's features; one with no rows gets their shape."""
+        width = FIRST + self.sample.shape[1]
+        if len(tally.values) and tally.values.shape[1:] != (width,):
+            raise InputError("This prior has features, and these rows have none.")
+        return replace(tally, values=tally.values.reshape(-1, width))

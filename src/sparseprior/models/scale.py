@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sparseprior.core.errors import InputError
-from sparseprior.core.types import Array
+from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.steps import MOST_SLACK
@@ -34,6 +34,15 @@ class Scale:
 
     def __len__(self) -> int:
         return len(self.step_is_stated)
+
+    def counts(self, kind: Kind | None) -> bool:
+        """Whether one column holds counts."""
+        rule = self.recording[0]
+        return bool(rule.step == 1 and rule.origin == 0 and rule.low >= 0 and kind != "continuous")
+
+    def describe(self, kind: Kind) -> str:
+        step = self.usual.step[0]
+        return kind + (f" in steps of {step:g}" if step and kind != "count" else "")
 
     def check(self, values: Array, names: tuple[str, ...] = ()) -> None:
         """Refuse values that break what was stated."""

@@ -24,6 +24,7 @@ from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
+from sparseprior.models.model import FeatureModel
 from sparseprior.posterior import planning
 from sparseprior.posterior.intervals import (
     Column,
@@ -34,6 +35,7 @@ from sparseprior.posterior.intervals import (
 )
 from sparseprior.posterior.p_values import p_values
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
+from sparseprior.posterior.prediction import predict
 from sparseprior.posterior.rules import Rule
 from sparseprior.posterior.summary import Request, check_categories
 
@@ -109,6 +111,20 @@ class Posterior(Plottable):
             _apply, Rule.of(self.prior.model, rule, **options), self._counted.tally, seed
         )
         return Distribution(make, self._blocks(), single=self.single)
+
+    def predict(self, rows: Any, groups: Any = None) -> Distribution:
+        """A distribution for each row of a table, from its group, which may be new, and its features.
+
+        The labels are in the columns that they came in, unless `groups` gives others, or labels.
+        """
+        return predict(self.prior.model, self.prior._features, self._counted, rows, groups)
+
+    def adjusted(self) -> Posterior:
+        """Every group at the table's common mix of row features: a like-for-like comparison."""
+        model = self.prior.model
+        if not isinstance(model, FeatureModel):
+            return self
+        return replace(self, prior=replace(self.prior, model=model.adjusted()))
 
     def summary(
         self,

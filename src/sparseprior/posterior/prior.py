@@ -15,12 +15,13 @@ from sparseprior.core.arguments import as_integer
 from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array, Kind, Seed
+from sparseprior.data.features import Feature
 from sparseprior.data.rows import Rows, gather
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.models.exact import finite
 from sparseprior.models.exact.mixture import Mixture
-from sparseprior.models.model import Model
+from sparseprior.models.model import FeatureModel, Model
 from sparseprior.posterior import planning, ratios
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.posterior import Posterior
@@ -46,6 +47,7 @@ class Prior(Plottable):
     training_groups: int = 0
     training_rows: int = 0
     left_out: int = 0
+    _features: tuple[Feature, ...] = ()
 
     @classmethod
     def from_masses(cls, matrix: ArrayLike, weights: ArrayLike | None = None) -> Prior:
@@ -69,6 +71,11 @@ class Prior(Plottable):
     def kind(self) -> Kind:
         return self.model.kind
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The names of the columns that rows need beside their value and their group."""
+        return tuple(feature.name for feature in self._features)
+
     def update(
         self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
     ) -> Posterior:
@@ -80,10 +87,14 @@ class Prior(Plottable):
     def _gather(self, values: Any, groups: Any, **options: Any) -> Rows:
         """Count rows as this prior takes them: of its kind, and with its columns in its order."""
         options = {"value_names": self.value_names, **options}
-        return gather(values, groups, kind=self.kind, **options)
+        return gather(values, groups, kind=self.kind, features=self._features, **options)
 
     def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
+        if isinstance(self.model, FeatureModel):
+            rows = replace(rows, features=self._features)
+        else:
+            rows = rows.plain
         return Posterior(self, replace(rows, tally=self.model.admit(rows.tally)))
 
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
@@ -114,7 +125,7 @@ class Prior(Plottable):
         """The weights of the atoms, or of a mixture's priors, that make these groups likeliest."""
         rows = self._gather(values, groups, data=data, counts=counts)
         rows.warn()
-        best = reweight(self.model, rows.tally, tolerance)
+        best = reweight(self.model, rows.plain.tally, tolerance)
         return Reweighted(replace(self, model=self.model.with_weights(best.weights)), *best)
 
     def likelihood_ratio(
@@ -129,4 +140,5 @@ class Prior(Plottable):
 
     def __repr__(self) -> str:
         source = f", learned from {self.training_rows:,} rows in {self.training_groups:,} groups"
-        return f"<Prior: {self.model.describe()}{source if self.training_rows else ''}>"
+        given = f", given {', '.join(self.features)}" * bool(self.features)
+        return f"<Prior: {self.model.describe()}{given}{source if self.training_rows else ''}>"

@@ -61,8 +61,7 @@ def learn_numeric(
     model = learn_column(
         table, Column(scale, _fit_tilts, partial(_families, probit), moving, tree), rng
     )
-    counted = rule.step == 1 and rule.origin == 0 and rule.low >= 0
-    return replace(model, whole=bool(counted and kind != "continuous"))
+    return replace(model, whole=scale.counts(kind))
 
 
 def _families(

@@ -59,8 +59,11 @@ class Families:
     def __len__(self) -> int:
         return len(self.shared) + (self.location_scale is not None)
 
+    def observe(self, tally: Tally) -> Observations:
+        return Observations.of(tally, extents(tally, self.cells), self.scale)
+
     def condition(self, tally: Tally) -> BaseMeasures:
-        observed, rows = Observations.of(tally, extents(tally, self.cells), self.scale), tally.rows
+        observed, rows = self.observe(tally), tally.rows
         counts, edges = self.cells.counts(tally), self.cells.edges[None]
         if len(finer := np.flatnonzero(observed.recording.step != self.scale.usual.step)):
             edges = edges.repeat(len(tally), axis=0)

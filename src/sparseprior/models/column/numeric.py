@@ -54,8 +54,7 @@ class NumericModel(Model):
         return float(self.weights.sizes[-1])
 
     def describe(self) -> str:
-        step = self.families.scale.usual.step[0]
-        return self.kind + (f" in steps of {step:g}" if step and not self.whole else "")
+        return self.families.scale.describe(self.kind)
 
     def admit(self, tally: Tally) -> Tally:
         if tally.values.ndim > 1:
@@ -65,12 +64,15 @@ class NumericModel(Model):
         self.families.scale.check(tally.values)
         return compact(tally, self.families.cells)
 
-    def mean(self, tally: Tally) -> Histogram:
-        update = self._condition(tally)[2]
+    def mean(self, tally: Tally, hints: Tally | None = None) -> Histogram:
+        """`hints` are further rows that weigh the atoms, but that the tree does not follow."""
+        update = self._condition(tally, hints)[2]
         return update.mean(update.levels)
 
-    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Histogram:
-        bases, shares, update = self._condition(tally)
+    def draw(
+        self, tally: Tally, size: int, rng: np.random.Generator, hints: Tally | None = None
+    ) -> Histogram:
+        bases, shares, update = self._condition(tally, hints)
         return update.draw(bases.draw(shares, update.pieces.base, size, rng), rng)
 
     def candidates(
@@ -102,9 +104,13 @@ class NumericModel(Model):
         stacked = replace(self.weights, log_shares=log_shares)
         return replace(self, families=replace(self.families, shared=(atoms,)), weights=stacked)
 
-    def _condition(self, tally: Tally) -> tuple[BaseMeasures, Array, Update]:
-        bases = self.families.condition(tally)
-        shares = self.weights(tally.rows, bases.log_evidence)
+    def _condition(
+        self, tally: Tally, hints: Tally | None = None
+    ) -> tuple[BaseMeasures, Array, Update]:
+        bases = self.families.condition(tally if hints is None else tally.plus(hints))
+        shares = self.weights(bases.observed.tally.rows, bases.log_evidence)
+        if hints is not None:
+            bases = bases._replace(observed=self.families.observe(tally))
         return bases, shares, updated(bases, shares, self.tree)
 
 

@@ -1,0 +1,231 @@
+"""An additive model beside a random intercept for the group, with variances by empirical Bayes.
+
+The groups' intercepts are integrated out. Small terms are solved together, and each large one
+given the rest.
+"""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, lapack
+
+from sparseprior.core.compiled import kernel
+from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
+from sparseprior.models.features.design import Additive, Design, Term
+
+_MOST_TOGETHER = 420  # coefficients
+_CURVE_LENGTH = 0.6  # of the Matérn prior, in the range of the knots' ranks
+_COST_OF_A_TERM = 0.3  # nats; what choosing its variance gains by luck
+_FIRST_VARIANCE, _LEAST_VARIANCE, _OF_INTERCEPT = 0.02, 1e-9, 1e4
+
+
+class Cavity(NamedTuple):
+    """Each row's group's intercept, as the group's other rows tell it."""
+
+    mean: Array
+    variance: Array
+
+
+class AdditiveFit:
+    """The state of a fit, which `step` improves. Its rows are Gaussian, with known precisions."""
+
+    def __init__(self, design: Design, features: Array, tally: Tally, start: float = 0.0) -> None:
+        group, self.tally = tally.group, tally
+        self.design, self.matrix, self.group = design, design.matrix(features), group
+        self.groups, starts = len(tally), design.starts
+        self.together = int(starts[starts <= _MOST_TOGETHER][-1])
+        self.coefficients = np.zeros(starts[-1])
+        self.coefficients[0] = start
+        self.variances, self.group_variance = np.full(len(design.terms), _FIRST_VARIANCE), 0.1
+        self.covariance, self.spreads = np.zeros((self.together,) * 2), np.zeros(starts[-1])
+        self.fitted, self.intercepts = self.matrix.times(self.coefficients), np.zeros(self.groups)
+        self.cavity = Cavity(np.zeros(len(group)), np.full(len(group), self.group_variance))
+        self.freedom = np.zeros(len(design.terms))  # each term's effective number of coefficients
+        self._blocks = list(map(slice, starts[:-1], starts[1:]))
+        self._penalties = [
+            penalty(term)
+            for term, end in zip(design.terms, starts[1:], strict=True)
+            if end <= self.together
+        ]
+
+    def additive(self) -> Additive:
+        return Additive(self.design, self.coefficients.copy())
+
+    def widened(self, design: Design, features: Array) -> AdditiveFit:
+        """The same state, in a design with new terms in front."""
+        wider, old = (
+            AdditiveFit(design, features, self.tally, self.coefficients[0]),
+            len(self.design.terms),
+        )
+        if old:
+            wider.coefficients[design.starts[-old - 1] :] = self.coefficients[1:]
+            wider.variances[-old:] = self.variances
+        wider.variances[: len(design.terms) - old] = self.group_variance / 4
+        wider.group_variance, wider.fitted = self.group_variance, self.fitted
+        wider.intercepts, wider.cavity = self.intercepts, self.cavity
+        return wider
+
+    def doubts(self) -> tuple[Array, Array]:
+        """The small terms' covariance, and the variance of each other coefficient.
+
+        A level never seen is among the others, with its term's whole variance.
+        """
+        covariance, variances = self.covariance.copy(), self.spreads.copy()
+        for term, block, variance in zip(
+            self.design.terms, self._blocks, self.variances, strict=True
+        ):
+            if term.form == "levels":
+                variances[block.stop - 1] = variance
+                covariance[block.stop - 1 : block.stop] = covariance[
+                    :, block.stop - 1 : block.stop
+                ] = 0
+        return covariance, variances
+
+    def held_out_residuals(self, targets: list[Array], precision: Array) -> Array:
+        """For other targets, with the variances as they are."""
+        found = []
+        for target in targets:
+            other = copy(self)
+            other.coefficients, other.fitted = self.coefficients.copy(), self.fitted.copy()
+            other.variances, other.spreads, other.freedom = (
+                self.variances.copy(),
+                self.spreads.copy(),
+                self.freedom.copy(),
+            )
+            other.step(target, precision, 1)
+            found.append(target - other.fitted - other.cavity.mean)
+        return np.array(found)
+
+    def evidence(self) -> float:
+        """About the log Bayes factor for having the terms at all (Savage and Dickey)."""
+        own, covariance = self.coefficients[1 : self.together], self.covariance[1:, 1:]
+        total = own @ np.linalg.solve(covariance, own) + np.linalg.slogdet(covariance)[1]
+        for index, (block, variance) in enumerate(
+            zip(self._blocks, self._solved_with, strict=True)
+        ):
+            if index < len(self._penalties):
+                total += np.linalg.slogdet(self._penalties[index] / variance)[1]
+            else:
+                total += np.sum(
+                    self.coefficients[block] ** 2 / self.spreads[block]
+                    + np.log(self.spreads[block] / variance)
+                )
+        return float(total / 2 - _COST_OF_A_TERM * len(self._blocks))
+
+    def doubtful_spread(self) -> float:
+        """The groups' spread, kept from zero by the standard error of its square."""
+        error = 2 / np.sum((self.totals / (1 + self.totals * self.group_variance)) ** 2)
+        return float((self.group_variance**2 + 0.5 * error) ** 0.25)
+
+    def step(self, target: Array, precision: Array, rounds: int) -> None:
+        gram = np.zeros((self.together, self.together))
+        entries = int((self.design.owners < len(self._penalties)).sum())
+        _add_products(self.matrix.columns, self.matrix.weights, entries, precision, gram)
+        gram += gram.T
+        sums = self.matrix.sums(precision, self.group, self.groups, self.together)
+        self.totals = totals = sums[:, 0]
+        for _ in range(rounds):
+            self._solved_with = self.variances.copy()
+            doubt = 1 / (totals + 1 / self.group_variance)
+            absorbed = sums * np.sqrt(doubt)[:, None]
+            between = absorbed.T @ absorbed
+            self._solve_small(gram - between, target, precision, doubt)
+            for index in range(len(self._penalties), len(self._blocks)):
+                self._solve_large(index, target, precision, doubt, totals)
+            self._residuals(target, precision, doubt)
+            absorbed *= np.sqrt(doubt)[:, None]
+            taken = np.vdot(absorbed.T @ absorbed, self.covariance) / self.group_variance
+            told = (doubt * totals).sum() - taken - self._taken_by_large(doubt, totals)
+            self.group_variance = next_variance(
+                self.intercepts @ self.intercepts, told, self.group_variance
+            )
+        each = precision / self.tally.counts
+        own = each * (target - self.fitted)
+        variance = 1 / (1 / doubt[self.group] - each).clip(min=1e-12)
+        self.cavity = Cavity(((self.intercepts / doubt)[self.group] - own) * variance, variance)
+
+    def _residuals(self, target: Array, precision: Array, doubt: Array) -> Array:
+        """Weighted, and less the groups' intercepts."""
+        left = target - self.fitted
+        self.intercepts = doubt * np.bincount(self.group, precision * left, self.groups)
+        return np.asarray(precision * (left - self.intercepts[self.group]))
+
+    def _solve_small(self, gram: Array, target: Array, precision: Array, doubt: Array) -> None:
+        own = self.coefficients[: self.together]
+        pull = self.matrix.sums(self._residuals(target, precision, doubt), width=self.together)[0]
+        pull += gram @ own
+        small = list(zip(self._blocks, self._penalties, strict=False))
+        for (block, inverse), variance in zip(small, self.variances, strict=False):
+            gram[block, block] += inverse / variance
+        gram[0, 0] += 1 / _OF_INTERCEPT
+        gram.flat[:: len(gram) + 1] *= 1 + 1e-11
+        inverse = np.triu(lapack.dpotri(cho_factor(gram, check_finite=False)[0])[0])
+        self.covariance = inverse + np.triu(inverse, 1).T
+        own[:] = self.covariance @ pull
+        for index, (block, prior) in enumerate(small):
+            variance = self.variances[index]
+            self.freedom[index] = (
+                len(prior) - np.vdot(prior, self.covariance[block, block]) / variance
+            )
+            self.variances[index] = next_variance(
+                own[block] @ prior @ own[block], self.freedom[index], variance
+            )
+        self.fitted = self.matrix.times(self.coefficients)
+
+    def _solve_large(
+        self, index: int, target: Array, precision: Array, doubt: Array, totals: Array
+    ) -> None:
+        block, variance = self._blocks[index], self.variances[index]
+        own = self.coefficients[block]
+        level = self.matrix.columns[:, self.design.owners.searchsorted(index)] - block.start
+        kept = (1 - doubt * totals)[self.group] if self.design.terms[index].of_group else 1.0
+        spread = 1 / (np.bincount(level, precision * kept, len(own)) + 1 / variance)
+        pull = np.bincount(level, self._residuals(target, precision, doubt), len(own))
+        change = spread * (pull - own / variance)
+        own += change
+        self.fitted += change[level]
+        self.spreads[block], self.freedom[index] = spread, (1 - spread / variance).sum()
+        self.variances[index] = next_variance(own @ own, self.freedom[index], variance)
+
+    def _taken_by_large(self, doubt: Array, totals: Array) -> float:
+        """How much of the groups' freedom goes to the large terms of group features."""
+        first, taken = self.group.searchsorted(np.arange(self.groups)), 0.0
+        for index in range(len(self._penalties), len(self._blocks)):
+            if self.design.terms[index].of_group:
+                level = self.matrix.columns[first, self.design.owners.searchsorted(index)]
+                taken += (doubt * totals) ** 2 @ self.spreads[level] / self.group_variance
+        return taken
+
+
+def next_variance(squares: float, freedom: float, earlier: float) -> float:
+    """MacKay's fixed point, which is far quicker than EM's."""
+    return float(
+        np.clip(squares / max(freedom, 1e-9), max(earlier / 30, _LEAST_VARIANCE), 30 * earlier)
+    )
+
+
+def penalty(term: Term) -> Array:
+    """The inverse of the prior covariance of a term's coefficients, at a variance of 1."""
+    covariance = np.eye(len(term))
+    if term.form == "curve":
+        ranks = np.linspace(0, np.sqrt(3) / _CURVE_LENGTH, len(term.points))
+        apart = abs(ranks[:, None] - ranks)
+        covariance[:-1, :-1] = (1 + apart) * np.exp(-apart) + 1e-6 * covariance[:-1, :-1]
+    return np.linalg.inv(covariance)
+
+
+@kernel
+def _add_products(
+    columns: Array, weights: Array, entries: int, precision: Array, out: Array
+) -> None:
+    """Half of the Gram matrix: it is this plus its transpose."""
+    for row in range(len(precision)):
+        for a in range(entries):
+            own, weight = out[columns[row, a]], weights[row, a] * precision[row]
+            own[columns[row, a]] += weight * weights[row, a] / 2
+            for b in range(a + 1, entries):
+                own[columns[row, b]] += weight * weights[row, b]

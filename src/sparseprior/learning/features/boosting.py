@@ -1,0 +1,86 @@
+"""Cross-fitted boosted trees, for what an additive model leaves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparseprior.core.threads import in_parallel
+from sparseprior.core.types import Array
+from sparseprior.models.features.trees import FOLDS, Trees
+
+_MOST_TREES, _PATIENCE = 120, 5
+_MOST_ROWS = 60_000  # of a fold's fit
+_LEAST_EVIDENCE = 2.0  # standard errors of the held-out gain
+
+
+class Growth(NamedTuple):
+    leaves: int
+    rows_in_a_leaf: int
+    rate: float
+
+
+def boosted(
+    x: Array, target: Array, weights: Array, folds: Array, growth: Growth, seed: int
+) -> tuple[Trees, Array] | None:
+    """The trees and their held-out predictions, shrunk by how well these hold; None if they don't."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
+
+    if not x.shape[1] or np.bincount(folds, minlength=FOLDS).min() < 2 * growth.rows_in_a_leaf:
+        return None
+    x, weights = np.where(np.isnan(x).all(axis=0), 0, x), weights / weights.mean()
+
+    def fit(fold: int) -> list[Any]:
+        order = np.random.default_rng([seed, fold]).permutation(len(x))
+        kept, out = (
+            order[folds[order] != fold][:_MOST_ROWS],
+            order[folds[order] == fold][: _MOST_ROWS // 4],
+        )
+        model = HistGradientBoostingRegressor(
+            learning_rate=growth.rate,
+            max_iter=_MOST_TREES,
+            max_leaf_nodes=growth.leaves,
+            min_samples_leaf=growth.rows_in_a_leaf,
+            l2_regularization=10.0,
+            max_features=0.5,
+            early_stopping=True,
+            n_iter_no_change=_PATIENCE,
+            tol=2e-4 * np.average(target**2, weights=weights),
+            random_state=seed % 2**32,
+        )
+        # OpenMP's threads would outlive the call, and their number would change the sums.
+        with threadpool_limits(1, "openmp"):
+            model.fit(
+                x[kept],
+                target[kept],
+                weights[kept],
+                X_val=x[out],
+                y_val=target[out],
+                sample_weight_val=weights[out],
+            )
+        return [tree.nodes for (tree,) in model._predictors[: model.validation_score_.argmax()]]
+
+    by_fold = in_parallel(fit, range(FOLDS))
+    if not all(by_fold):
+        return None
+    found = _as_arrays(by_fold, 1.0)(x, folds)
+    terms = weights * found * target
+    evidence = terms.sum() / max(np.sqrt(terms @ terms), 1e-300)
+    if evidence < _LEAST_EVIDENCE:
+        return None
+    share = min(terms.sum() / (weights @ found**2), 1.2) * (1 - (_LEAST_EVIDENCE / evidence) ** 2)
+    return _as_arrays(by_fold, share), share * found
+
+
+def _as_arrays(by_fold: list[list[Any]], share: float) -> Trees:
+    trees = [tree for fold in by_fold for tree in fold]
+    roots = np.cumsum([0, *map(len, trees)])
+    nodes, first = np.concatenate(trees), roots[:-1].repeat(np.diff(roots))
+    leaf, left, right = nodes["is_leaf"] > 0, first + nodes["left"], first + nodes["right"]
+    return Trees(
+        np.cumsum([0, *map(len, by_fold)]),
+        roots[:-1],
+        np.where(leaf, -1, nodes["feature_idx"]).astype(np.int64),
+        np.where(leaf, share * nodes["value"], nodes["num_threshold"]),
+        np.column_stack([left, right, np.where(nodes["missing_go_to_left"], left, right)]),
+    )

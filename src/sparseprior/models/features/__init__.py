@@ -1,0 +1,1 @@
+"""The prior of one column whose rows have features."""

@@ -1,0 +1,63 @@
+"""The latent axis T, on which effects add up: recorded values to intervals, and laws back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.distributions.histogram import Histogram
+from sparseprior.distributions.recording import Recording
+from sparseprior.distributions.warp import Warp
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    warp: Warp
+    marks: Array  # where T bends sharply, as around a heap at zero; every law has knots there
+
+    def forward(self, values: Array) -> Array:
+        return self.warp.forward(values[..., None])[..., 0]
+
+    def backward(self, latent: Array) -> Array:
+        return self.warp.backward(latent[..., None])[..., 0]
+
+    def intervals(self, values: Array, rule: Recording) -> Array:
+        """(2, values): half a step each way; and a value at a bound is all that lies past it."""
+        low, high = self.forward(values + np.array([[-0.5], [0.5]]) * rule.step)
+        return np.array(
+            [
+                np.where(values <= rule.low, -np.inf, low),
+                np.where(values >= rule.high, np.inf, high),
+            ]
+        )
+
+    def knots(self, latent: Array, rule: Recording) -> Array:
+        """(members, knots) between recordable values, near these ascending latent ones."""
+        values = self.backward(latent)
+        values[:, [0, -1]] += np.array([-1, 1]) * rule.step[:, None]
+        bounds = np.column_stack([rule.low + rule.step / 2, rule.high - rule.step / 2])
+        marks = np.hstack([bounds, np.broadcast_to(self.marks, (len(values), len(self.marks)))])
+        values = np.hstack([values, marks.clip(values[:, :1], values[:, -1:])])
+        values.sort()
+        return np.ascontiguousarray(rule.at_half_steps(values.T).T)
+
+
+def histograms(knots: Array, cdfs: Array, rule: Recording) -> Histogram:
+    """From (members, draws, knots) cdfs. What lies past a bound is recorded at the bound."""
+    size, rounded = cdfs.shape[1], rule.step[:, None] > 0
+    first, last = rounded & (knots == knots[:, :1]), rounded & (knots == knots[:, -1:])
+    first[:, 0] = last[:, -1] = True
+    cdfs = np.where(first[:, None], 0.0, np.where(last[:, None], 1.0, cdfs))
+    offsets = np.arange(len(knots) * size + 1) * knots.shape[1]
+    cumulative = np.maximum.accumulate(cdfs.clip(0, 1), axis=2).ravel()
+    open_ends = np.isinf(rule.ends.T).repeat(size, axis=0)
+    return Histogram(
+        offsets,
+        knots.repeat(size, axis=0).ravel(),
+        cumulative,
+        rule.step.repeat(size),
+        float(rule.origin[0]),
+        open_ends,
+    )

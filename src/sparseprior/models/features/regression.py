@@ -1,0 +1,109 @@
+"""What the features say of a row's latent value: its location m(x) and its scale s(x)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.features import MISSING
+from sparseprior.models.features.design import Additive, Matrix, reading_of
+from sparseprior.models.features.trees import Trees
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """A first additive fit, which turns any feature into a number: its effect."""
+
+    first: Additive
+    is_category: Array  # (features,)
+    of_group: Array  # (features,)
+    centres: Array  # (features,): the mean effects
+    mix_strength: float  # how many of a group's rows the table's common mix is worth
+
+    def effects(self, x: Array) -> Array:
+        """(rows, features)"""
+        return np.asarray(self.first.by_feature(x) - self.centres)
+
+    def contexts(self, effects: Array, counts: Array, group: Array, groups: int) -> Array:
+        """(groups, row features): each group's mean effects, shrunk to the table's (Mundlak).
+
+        With these as features, a group's mix is not mistaken for the features' own effects.
+        """
+        sums = [np.bincount(group, counts * own, groups) for own in effects.T[~self.of_group]]
+        rows = np.bincount(group, counts, groups) + self.mix_strength
+        return np.asarray((np.reshape(sums, (-1, groups)) / rows).T)
+
+    def tree_inputs(self, x: Array, effects: Array, *, of_group: bool) -> Array:
+        """Numbers as they are, dates also in their cycles, and categories by their effects."""
+        chosen = self.of_group if of_group else np.ones(len(self.of_group), bool)
+        cycles = [reading_of(x[:, at], reading) for at, reading in self._cycles if chosen[at]]
+        levels = (
+            effects[:, self.of_group].sum(axis=1),
+            effects[:, chosen & ~self.of_group].sum(axis=1),
+        )
+        sums = levels[:1] if of_group else (*levels, sum(levels))
+        inputs = np.column_stack(
+            [np.where(self.is_category, effects, x)[:, chosen], *cycles, *sums]
+        )
+        return np.where(inputs == MISSING, np.nan, inputs)
+
+    @cached_property
+    def _cycles(self) -> list[tuple[int, str]]:
+        terms = self.first.design.terms
+        return sorted({(one.feature, one.reading) for one in terms if one.reading != "itself"})
+
+
+class Located(NamedTuple):
+    """Rows, as the regression sees them."""
+
+    location: Array
+    scale: Array
+    matrix: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    encoder: Encoder
+    location: Additive  # of the features and the group's contexts
+    group_trees: Trees | None
+    row_trees: Trees | None
+    log_scale: Additive  # of the features and the location
+    bounds: Array  # (2, 2): the least and the greatest location, and log scale
+    covariance: Array  # of the location's first coefficients
+    variances: Array  # of the others; and for a level never seen, its term's
+    context_variance: float  # among groups
+
+    def __post_init__(self) -> None:
+        size, known = len(self.location.coefficients), len(self.covariance)
+        if (
+            self.covariance.shape != (known, known)
+            or known > size
+            or self.variances.shape != (size,)
+        ):
+            raise ValueError("The doubt does not fit the coefficients.")
+
+    def locate(
+        self, x: Array, effects: Array, contexts: Array, group_folds: Array, row_folds: Array
+    ) -> Located:
+        matrix = self.location.design.matrix(np.hstack([x, contexts]))
+        location = matrix.times(self.location.coefficients)
+        for trees, folds in ((self.group_trees, group_folds), (self.row_trees, row_folds)):
+            if trees is not None:
+                location += trees(
+                    self.encoder.tree_inputs(x, effects, of_group=trees is self.group_trees), folds
+                )
+        location = location.clip(*self.bounds[0])
+        log_scale = self.log_scale(np.column_stack([x, location])).clip(*self.bounds[1])
+        return Located(location, np.exp(log_scale), matrix)
+
+    def apart(self, matrix: Matrix) -> tuple[Array, Array, Array]:
+        """Each row's variance from large terms: of unseen and of known group levels, and of rows'."""
+        design = self.location.design
+        of_group = np.array([False, *(term.of_group for term in design.terms)])[design.owners + 1]
+        unseen = matrix.columns + 1 == design.starts[design.owners + 1]
+        each = self.variances[matrix.columns]
+        return (each * unseen) @ of_group, (each * ~unseen) @ of_group, each @ ~of_group
