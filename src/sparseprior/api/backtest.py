@@ -1,5 +1,6 @@
 """`backtest`: are we better than the alternatives on this table?"""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sparseprior.core.types import Kind, Seed
@@ -15,6 +16,7 @@ def backtest(
     *,
     data: Any = None,
     counts: Any = None,
+    features: Sequence[str] = (),
     kind: Kind | None = None,
     support: Support | None = None,
     step: Step | None = None,
@@ -27,7 +29,7 @@ def backtest(
     are scored on others. The remaining arguments are those of `learn`. Print the result, or ask
     for its `verdict`, `worth`, `table()` or `plot()`.
     """
-    table = gather(values, groups, data=data, counts=counts, kind=kind)
+    table = gather(values, groups, data=data, counts=counts, kind=kind, features=features)
     result = run_backtest(table, kind=kind, support=support, step=step, rows=rows, rng=rng)
     table.warn()
     return result

@@ -17,7 +17,7 @@ from sparseprior.learning.scale import Step, Support
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 
-Columns = dict[str, Any]  # the names given as values, groups and counts
+Columns = dict[str, Any]  # the names given as values, groups, counts and features
 
 _FAN_IN = 8
 
@@ -47,7 +47,12 @@ def update(
 ) -> Posterior:
     """`prior.update` for columns of a Dask data frame. Only each group's counts travel back."""
     columns = {"values": values, "groups": groups, "counts": counts}
-    rows = _reduced(narrowed(data, columns), partial(admitted, columns=columns), _pooled, prior)
+    rows = _reduced(
+        narrowed(data, {**columns, "features": prior.features}),
+        partial(admitted, columns=columns),
+        _pooled,
+        prior,
+    )
     rows.warn()
     return Posterior(prior, rows)
 

@@ -17,7 +17,12 @@ def demo(report: str) -> None:
     """Learn from a year of New York's flight delays, and show some flights' estimates."""
     check_destinations([str(example.PATH)], report)
     say(f"Arrival delays of the flights that left New York in 2013.\nData: {example.CREDIT}.\n")
-    inputs = Inputs(table_path=str(example.PATH), groups=("flight",), values=("delay",))
+    inputs = Inputs(
+        table_path=str(example.PATH),
+        groups=("flight",),
+        values=("delay",),
+        features=example.FEATURES,
+    )
     seen = (
         example.example_table()
         .group_by("flight")
@@ -45,7 +50,9 @@ def demo(report: str) -> None:
             ),
         ),
     )
-    say()
+    say(
+        f"\nWhat the other columns do to the expected delay, in minutes:\n{inputs.prior.effects()}\n"
+    )
     report_if_asked(inputs, report)
     say("\nOn your own table:\n  sparseprior fit TABLE --group COLUMN --value COLUMN")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import polars as pl
 
 from sparseprior.api import streaming
@@ -22,6 +23,7 @@ from sparseprior.data.files.cells import labels_like
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.table import STANDARD_INPUT, TableFile, rereadable
 from sparseprior.data.rows import Rows
+from sparseprior.data.tally import Tally
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 from sparseprior.storage import saved
@@ -43,6 +45,8 @@ class Inputs:
     decimal: str | None = None
     encoding: str | None = None
     missing: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    each_row: bool = False  # the table's rows are to be predicted, and need no values
     kind: Kind | None = None
     support: tuple[float, float] | None = None
     step: float | None = None
@@ -51,8 +55,12 @@ class Inputs:
     def __post_init__(self) -> None:
         if self.support is not None and len(self.support) != 2:
             raise click.UsageError("--support takes two numbers, such as 0,100 or 0,inf.")
-        if self.saved_path and (self.kind or self.support or self.step is not None):
-            raise click.UsageError("A saved prior has its --kind, --support and --step already.")
+        if self.saved_path and (
+            self.kind or self.support or self.features or self.step is not None
+        ):
+            raise click.UsageError(
+                "A saved prior has its --features, --kind, --support and --step already."
+            )
 
     @property
     def paths(self) -> list[str]:
@@ -92,6 +100,13 @@ class Inputs:
         return added if earlier is None else earlier._condition(added._counted)
 
     @property
+    def saved_groups(self) -> Posterior:
+        """The saved posterior; or, under a saved prior, one to which every group is new."""
+        if isinstance(self._saved, Posterior):
+            return self._saved
+        return Posterior(self.prior, Rows(Tally.empty(0), np.zeros(0)))
+
+    @property
     def rows(self) -> Rows:
         """The table's rows, or a sample of them if they are too many to hold."""
         return streaming.rows_to_learn_from(self._excerpt)
@@ -107,7 +122,9 @@ class Inputs:
             raise InputError(f"{name} is a saved prior or posterior, where a table is expected.")
         if self._saved is None:
             return TableFile(path, name, layout, self.kind)
-        return TableFile(path, name, layout, self.prior.kind, self._label_types(layout))
+        return TableFile(
+            path, name, layout, self.prior.kind, self._label_types(layout), self.prior._features
+        )
 
     def as_categories(self, option: str, texts: Sequence[str]) -> list[object]:
         """An option's texts in the type of the prior's categories."""
@@ -150,16 +167,20 @@ class Inputs:
             named = self._saved._counted if isinstance(self._saved, Posterior) else self._saved
             groups = _as_saved(groups, named.group_names or self.prior.group_names)
             values = _as_saved(values, self.prior.value_names or named.value_names)
-        if not self.wide and not (groups and values):
+        if not self.wide and not (groups and (values or self.each_row)):
             raise click.UsageError(
                 "Name the columns with --group and --value, or pass --wide if each is a group."
             )
         text = _MARKS[self.decimal], self.encoding, self.missing
-        return Layout(values, groups, self.count, self.wide, self.sheet, *text)
+        features = self.features if self._saved is None else self.prior.features
+        values = () if self.each_row else values
+        return Layout(values, groups, self.count, self.wide, self.sheet, *text, features)
 
     def _label_types(self, layout: Layout) -> dict[str, pl.DataType]:
         types = []
-        if self.prior.kind == "categorical":
+        for feature in self.prior._features:
+            types += _typed((feature.name,), frames.build({"level": feature.levels}, "polars"))
+        if self.prior.kind == "categorical" and not self.each_row:
             types += _typed(layout.values or ("value",), self._categories)
         if isinstance(self._saved, Posterior):
             if self._saved.single:
@@ -207,6 +228,7 @@ _READING = (
     click.option("--seed", type=click.IntRange(0), default=0, help="The random seed (0)."),
 )
 _LEARNING = (
+    names_option("--features", help="Other columns that may tell of the values."),
     click.option(
         "--kind",
         type=click.Choice(["continuous", "count", "categorical"]),

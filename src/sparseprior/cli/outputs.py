@@ -3,7 +3,7 @@
 import os
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,19 +35,26 @@ class Output:
             self.file_format = self.file_format or writing.format_of(self.out)
 
     def write(self, table: pl.DataFrame) -> None:
-        self.write_batches([table], len(table))
+        self.write_batches([table])
 
-    def write_batches(self, batches: Iterable[pl.DataFrame], rows: int) -> None:
+    def write_batches(self, batches: Iterable[pl.DataFrame]) -> None:
         if self.file_format is None and sys.stdout.isatty():
-            show(next(iter(batches)).head(_ROWS_SHOWN))
-            if rows > _ROWS_SHOWN:
-                say(f"These are the first {_ROWS_SHOWN} of {rows:,} rows; --out writes all.")
+            show((first := next(iter(batches))).head(_ROWS_SHOWN))
+            if len(first) > _ROWS_SHOWN:
+                say(f"These are the first {_ROWS_SHOWN} rows; --out writes all.")
         elif self.out is None:
             writing.write(batches, sys.stdout.buffer, self.file_format or "csv")
         else:
+            sizes: list[int] = []
             with replacing(self.out) as stream:
-                writing.write(batches, stream, self.file_format or "csv")
-            say(f"Wrote {rows:,} rows to {self.out}.")
+                writing.write(_counted(batches, sizes), stream, self.file_format or "csv")
+            say(f"Wrote {sum(sizes):,} rows to {self.out}.")
+
+
+def _counted(batches: Iterable[pl.DataFrame], sizes: list[int]) -> Iterator[pl.DataFrame]:
+    for table in batches:
+        sizes.append(len(table))
+        yield table
 
 
 writes_table = bundle(

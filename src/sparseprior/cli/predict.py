@@ -1,5 +1,6 @@
 import click
 
+from sparseprior.cli import each_row
 from sparseprior.cli.inputs import Inputs, takes_saved
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.cli.report import report_if_asked, writes_report
@@ -8,6 +9,7 @@ from sparseprior.cli.summaries import Questions, asks_questions, save_if_asked, 
 
 @click.command()
 @takes_saved
+@click.option("--each-row", is_flag=True, help="Predict each row of TABLE, and add none.")
 @asks_questions
 @writes_table
 @saves_posterior
@@ -27,8 +29,21 @@ def predict(
     \b
     sparseprior predict delays.prior today.csv --quantiles 0.5,0.9 --above 60
     sparseprior predict monday.posterior tuesday.csv --save-posterior tuesday.posterior
+    sparseprior predict monday.posterior planned.csv --each-row --above 60
     """
     check_destinations(inputs.paths, output.out, save_posterior, report)
+    if inputs.each_row:
+        if (
+            save_posterior
+            or report
+            or questions.level
+            or questions.adjusted
+            or inputs.wide
+            or inputs.count
+        ):
+            raise click.UsageError("--each-row takes only --quantiles, --above and --categories.")
+        output.write_batches(each_row.summaries(inputs, questions))
+        return
     save_if_asked(inputs.posterior, save_posterior)
     table = questions.answer(inputs)
     report_if_asked(inputs, report)

@@ -38,8 +38,7 @@ def sample(inputs: Inputs, rows: int, output: Output) -> None:
     rng, at_once = np.random.default_rng(inputs.seed), max(CELLS_AT_ONCE // columns, 1)
     batches = (_wide if inputs.wide else _long)(posterior, rows, at_once, rng)
     types = inputs.table.types if inputs.table_path else {}
-    total = rows if inputs.wide else rows * len(posterior)
-    output.write_batches((_in_types(table, types) for table in batches), total)
+    output.write_batches(_in_types(table, types) for table in batches)
 
 
 def _frame(columns: dict[str, Array]) -> pl.DataFrame:

@@ -19,19 +19,25 @@ class Questions:
     above: tuple[float, ...] | None = None
     categories: tuple[str, ...] = ()
     level: float | None = None
+    adjusted: bool = False
 
     def __post_init__(self) -> None:
         if not all(0 <= p <= 1 for p in self.quantiles or ()):
             raise click.UsageError("--quantiles must lie between 0 and 1, such as 0.5,0.9.")
 
-    def answer(self, inputs: Inputs) -> pl.DataFrame:
+    def asked(self, inputs: Inputs) -> dict[str, Any]:
         asked: dict[str, Any] = {"quantiles": self.quantiles, "above": self.above}
         if self.categories and inputs.prior.kind != "categorical":
             raise click.UsageError("--categories needs values that are categories; see --kind.")
         if self.categories:
             asked["categories"] = inputs.as_categories("--categories", self.categories)
-        given = {name: value for name, value in asked.items() if value is not None}
-        table: pl.DataFrame = inputs.posterior.summary(**given, level=self.level, rng=inputs.seed)
+        return {name: value for name, value in asked.items() if value is not None}
+
+    def answer(self, inputs: Inputs) -> pl.DataFrame:
+        posterior = inputs.posterior.adjusted() if self.adjusted else inputs.posterior
+        table: pl.DataFrame = posterior.summary(
+            **self.asked(inputs), level=self.level, rng=inputs.seed
+        )
         return table
 
 
@@ -46,6 +52,7 @@ asks_questions = bundle(
         type=click.FloatRange(0, 1, min_open=True, max_open=True),
         help="Add intervals at this level, such as 0.9.",
     ),
+    click.option("--adjusted", is_flag=True, help="Put every group at the table's mix of rows."),
 )
 saves_posterior = click.option(
     "--save-posterior", metavar="FILE", help="Save the prior with every group's counts."

@@ -27,6 +27,7 @@ MISSING = -1e300
 _ROW_BITS = 40  # of a key, below those of its group
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
+Reading = Literal["itself", "weekday", "day of the year", "hour"]
 FeatureKind = Literal["numbers", "dates", "categories", "nothing"]
 
 
@@ -104,8 +105,16 @@ def values_only(tally: Tally) -> Tally:
     return Tally.of(tally.group, tally.values[:, VALUE], tally.counts, len(tally), tally.levels)
 
 
+def reading_of(x: Array, reading: Reading) -> Array:
+    """Dates are in days since 1970, which began on a Thursday."""
+    if reading == "itself":
+        return x
+    cycle = {"weekday": (np.floor(x) + 3) % 7, "day of the year": x % 365.2425, "hour": x % 1 * 24}
+    return np.where(x == MISSING, MISSING, cycle[reading])
+
+
 def folds_of(keys: Array, count: int, *, by_group: bool) -> Array:
-    return (keys.astype(np.int64) >> (_ROW_BITS * by_group)) % count
+    return np.asarray((keys.astype(np.int64) >> (_ROW_BITS * by_group)) % count)
 
 
 def hashes(some: Array) -> Array:
@@ -114,7 +123,7 @@ def hashes(some: Array) -> Array:
     digests = b"".join(
         blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts
     )
-    return (np.frombuffer(digests, "<u8") >> np.uint64(12)).astype(np.float64)
+    return np.asarray(np.frombuffer(digests, "<u8") >> np.uint64(12), np.float64)
 
 
 def _canonical(key: Any) -> str:

@@ -28,7 +28,7 @@ def summary(
     keys = list(groups) if isinstance(groups, list | tuple) else [groups]
     columns = {"values": values, "groups": groups, "counts": counts}
     shuffled, sent = (
-        partitions.narrowed(data, columns).shuffle(on=keys),
+        partitions.narrowed(data, {**columns, "features": prior.features}).shuffle(on=keys),
         partitions.sent_once(prior),
     )
     tasks = [dask.delayed(_summary)(part, sent, columns, options) for part in shuffled.to_delayed()]

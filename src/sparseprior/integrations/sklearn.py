@@ -1,10 +1,11 @@
-"""A scikit-learn estimator of each group's density."""
+"""scikit-learn estimators: of each group's density, and of each row's mean and quantiles."""
 
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, DensityMixin, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from sparseprior.api.learn import fit
 from sparseprior.core.errors import InputError
@@ -15,14 +16,7 @@ from sparseprior.data import frames, labels, values
 _ROWS_AT_ONCE = 512
 
 
-class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
-    """The density of a row given its group, under a prior learned from all groups.
-
-    `group` is the column of X that holds the labels, by position or name; the other columns are
-    the values. So the labels travel with X, through pipelines and splits alike. A group that `fit`
-    did not see gets the prior's estimate. The other arguments are those of `sparseprior.learn`.
-    """
-
+class _OfGroups(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         group: int | str = 0,
@@ -38,14 +32,58 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.step = step
         self.random_state = random_state
 
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Set `prior_` and `posterior_`."""
+    def _fit(self, values: Any, groups: Any, **rows: Any) -> Self:
         options: dict[str, Any] = {"kind": self.kind, "support": self.support, "step": self.step}
         rng = self.random_state
         rng = rng.randint(2**31 - 1) if isinstance(rng, np.random.RandomState) else rng
-        self.posterior_ = fit(*self._split(X, reset=True), rng=rng, **options)
+        self.posterior_ = fit(values, groups, rng=rng, **rows, **options)
         self.prior_ = self.posterior_.prior
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags
+
+    def _position(self) -> int:
+        names, width = list(getattr(self, "feature_names_in_", [])), self.n_features_in_
+        if self.group not in [*names, *range(-width, width)]:
+            raise InputError(f"X has no column {self.group!r} to take the groups from.")
+        return int(names.index(self.group) if isinstance(self.group, str) else self.group % width)
+
+    def _split(self, X: Any, *, reset: bool) -> tuple[Any, Any]:
+        """The other columns and the groups. A data frame's columns keep their own types."""
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        is_frame = isinstance(frame, nw.DataFrame)
+        X = frames.as_array(X) if isinstance(X, list) else X
+        least = {"ensure_min_samples": 1 + reset, "ensure_min_features": 1 + reset}
+        table = validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=is_frame,
+            dtype=None,
+            ensure_all_finite=False,
+            **least,
+        )
+        at = self._position()
+        others = [column for column in range(self.n_features_in_) if column != at]
+        if is_frame:
+            return frame[:, others].to_native(), frame[:, at].to_native()
+        return table[:, others], table[:, at]
+
+
+class GroupDensity(DensityMixin, _OfGroups):  # type: ignore[misc]
+    """The density of a row given its group, under a prior learned from all groups.
+
+    `group` is the column of X that holds the labels, by position or name; the other columns are
+    the values. So the labels travel with X, through pipelines and splits alike. A group that `fit`
+    did not see gets the prior's estimate. The other arguments are those of `sparseprior.learn`.
+    """
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Set `prior_` and `posterior_`."""
+        return self._fit(*self._split(X, reset=True))
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
         """Add rows to `posterior_`. Only the first call learns the prior."""
@@ -80,33 +118,47 @@ class GroupDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """The mean of `score_samples`, over the rows that have a value."""
         return float(np.nanmean(self.score_samples(X)))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.allow_nan = True
-        return tags
 
-    def _split(self, X: Any, *, reset: bool) -> tuple[Any, Any]:
-        """The values and the groups. A data frame's columns keep their own types."""
-        import narwhals.stable.v2 as nw
+class GroupRegressor(RegressorMixin, _OfGroups):  # type: ignore[misc]
+    """The law of y given a row's group and its features.
 
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        is_frame = isinstance(frame, nw.DataFrame)
-        X = frames.as_array(X) if isinstance(X, list) else X
-        least = {"ensure_min_samples": 1 + reset, "ensure_min_features": 1 + reset}
-        table = validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=is_frame,
-            dtype=None,
-            ensure_all_finite=False,
-            **least,
+    `group` is the column of X that holds the labels, by position or name; the other columns are
+    the features. The other arguments are those of `sparseprior.learn`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Set `prior_` and `posterior_`."""
+        data, groups = self._features(X, reset=True)
+        return self._fit(self._values(y), groups, data=data, features=list(data))
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Add rows to `posterior_`. Only the first call learns the prior."""
+        if not hasattr(self, "posterior_"):
+            return self.fit(X, y)
+        data, groups = self._features(X, reset=False)
+        self.posterior_ = self.posterior_.update(self._values(y), groups, data=data)
+        return self
+
+    def predict(self, X: Any, quantiles: Any = None) -> Array:
+        """Each row's mean; or its `quantiles`, with a column for each if there are several."""
+        check_is_fitted(self)
+        laws = self.posterior_.predict(*self._features(X, reset=False))
+        return np.asarray(
+            laws.mean() if quantiles is None else laws.icdf(np.asarray(quantiles)[..., None]).T
         )
-        names, width = list(getattr(self, "feature_names_in_", [])), self.n_features_in_
-        if self.group not in [*names, *range(-width, width)]:
-            raise InputError(f"X has no column {self.group!r} to take the groups from.")
-        at = names.index(self.group) if isinstance(self.group, str) else self.group % width
-        others = [column for column in range(width) if column != at]
-        if is_frame:
-            return frame[:, others].to_native(), frame[:, at].to_native()
-        return table[:, others], table[:, at]
+
+    def _features(self, X: Any, *, reset: bool) -> tuple[dict[str, Any], Any]:
+        others, groups = self._split(X, reset=reset)
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)])
+        names = np.delete(names, self._position()).tolist()
+        if isinstance(others, np.ndarray):
+            return dict(zip(names, others.T, strict=True)), groups
+        columns = nw.from_native(others, eager_only=True).iter_columns()
+        return {name: one.to_native() for name, one in zip(names, columns, strict=True)}, groups
+
+    def _values(self, y: Any) -> Array:
+        if y is None:
+            raise InputError("This regressor requires y to be passed, but the target y is None.")
+        return np.asarray(
+            check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=float, input_name="y")
+        )

@@ -113,6 +113,10 @@ class FeatureModel(Model):
         """How unlike other groups with its features each is, if the model has its own measure."""
         return None
 
+    def doubt_in_means(self, x: Array) -> Array:
+        """The sd of the mean of each later one of (sets, rows, features), against the first's."""
+        return np.full(len(x) - 1, np.nan)
+
     def checked(self, tally: Tally) -> Tally:
         """The tally, if it has this prior's features; one with no rows gets their shape."""
         width = FIRST + self.sample.shape[1]

@@ -13,10 +13,11 @@ import numpy as np
 
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
+from sparseprior.data.features import values_only
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
-from sparseprior.models.model import Model
+from sparseprior.models.model import FeatureModel, Model
 from sparseprior.models.weights import by_size
 from sparseprior.posterior.intervals import some_columns
 from sparseprior.posterior.simulation import prior_draws
@@ -25,6 +26,7 @@ _STAGES = np.array([0, 1, 2, *4 ** np.arange(1, 28)])
 _SIZES = np.array([1, 2, 3, 4, 8, 16, 32, *4 ** np.arange(3, 16)])
 _AMPLE_ROWS, _AMPLE_VALUES = 1_024, 100  # more rows than this hardly change the regret
 _LEAST_CHECKED = 64
+_TRACE = 1e-9  # of a row, which still tells its group's features
 _LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])
 _ROWS_OF_THE_RAREST = 500  # categories rarer than one in so many are about equally surprising
 _SIMULATED, _SIMULATED_VECTORS = 1_500, 400
@@ -63,7 +65,11 @@ def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
 
     def simulate(block: slice) -> tuple[Array, int]:
         rng = np.random.default_rng([seed, block.start])
-        tally = prior_draws(model, block.stop - block.start, rng).tally(rows, rng)
+        count = block.stop - block.start
+        if isinstance(model, FeatureModel):
+            tally = model.new_groups(count, rows, rng)
+        else:
+            tally = prior_draws(model, count, rng).tally(rows, rng)
         return _regret(model, model.admit(tally)), len(tally.counts)
 
     count = _SIMULATED_VECTORS if model.kind == "vector" else _SIMULATED
@@ -73,14 +79,18 @@ def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
 
 
 def _regret(model: Model, tally: Tally) -> Array:
+    featured = isinstance(model, FeatureModel)
+    if isinstance(model, FeatureModel) and (own := model.surprise(tally)) is not None:
+        return own
     final, total = model.mean(tally), np.zeros(len(tally))
     # Past the sizes that it was tried on, the prior cannot say how much detail is ordinary.
     heaviest = np.minimum(tally.rows, max(model.checked_rows, _LEAST_CHECKED))
     for weight, following in pairwise(_STAGES[: _STAGES.searchsorted(heaviest.max()) + 1]):
         going = np.flatnonzero(heaviest > weight)
         rows = tally.take(going)
-        interim = model.mean(rows.with_counts(rows.counts * (weight / rows.rows)[rows.group]))
-        loss = _loss(interim, final.take(going), rows)
+        shown = max(weight, _TRACE * featured) / rows.rows
+        interim = model.mean(rows.with_counts(rows.counts * shown[rows.group]))
+        loss = _loss(interim, final.take(going), values_only(rows) if featured else rows)
         total[going] += (np.minimum(heaviest[going], following) - weight) * loss
     return total
 

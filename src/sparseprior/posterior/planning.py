@@ -23,7 +23,7 @@ from sparseprior.posterior.intervals import (
     draws_for,
     groups_at_once,
 )
-from sparseprior.posterior.simulation import prior_draws
+from sparseprior.posterior.simulation import group_maker
 
 MOST_ROWS = 1_000_000  # a target that needs more is out of reach
 _SIZES = np.array([0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096])
@@ -149,13 +149,13 @@ def learning_curve(model: Model, measure: Measure, seed: int) -> LearningCurve:
     """The measure, averaged over groups simulated from the prior at each size."""
     rng = np.random.default_rng(seed)
     trials = _TRIALS_OF_VECTORS if model.kind == "vector" else _TRIALS
-    laws = prior_draws(model, trials, rng)
+    simulate = group_maker(model, trials, rng)
     draws = draws_for(measure.level, _DRAWS)
     tick = ticker("Planning", len(_SIZES))
 
     def at(index: int) -> float:
         own = np.random.default_rng([seed, index])
-        tally = model.admit(model.simulate(laws, _SIZES[index], own)) if index else Tally.empty(8)
+        tally = model.admit(simulate(_SIZES[index], own)) if index else Tally.empty(8)
         parts = [tally.take(block) for block in blocks(len(tally), groups_at_once(model, draws))]
         values = np.concatenate([measure(Uncertainty(model, part, draws, own)) for part in parts])
         tick()

@@ -37,7 +37,7 @@ from sparseprior.posterior.p_values import p_values
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.prediction import predict
 from sparseprior.posterior.rules import Rule
-from sparseprior.posterior.summary import Request, check_categories
+from sparseprior.posterior.summary import Request, check_categories, joined
 
 if TYPE_CHECKING:
     from sparseprior.posterior.prior import Prior
@@ -141,16 +141,23 @@ class Posterior(Plottable):
         `above` each limit. Categories get the likeliest one and the chance of each of `categories`.
         With a `level`, these come with intervals, and each group with its `radius`.
         """
-        request = Request(
+        request = self._request(quantiles, above, categories, level)
+        parts = self._uncertain(lambda block, _: request.columns(block), level, rng)
+        return self.table(joined(parts))
+
+    def _request(
+        self,
+        quantiles: ArrayLike | None = None,
+        above: ArrayLike = (),
+        categories: Iterable[object] = (),
+        level: float | None = None,
+    ) -> Request:
+        return Request(
             None if quantiles is None else probabilities(quantiles).ravel(),
             numbers(above).ravel(),
             self._known(labels.as_array(list(categories))),
             None if level is None else checked_level(level),
             self._counted.value_names or self.prior.value_names,
-        )
-        parts = self._uncertain(lambda block, _: request.columns(block), level, rng)
-        return self.table(
-            {name: labels.chain(*(part[name] for part in parts)) for name in parts[0]}
         )
 
     def table(self, columns: Mapping[str, Array]) -> Any:

@@ -23,6 +23,8 @@ from sparseprior.models.exact import finite
 from sparseprior.models.exact.mixture import Mixture
 from sparseprior.models.model import FeatureModel, Model
 from sparseprior.posterior import planning, ratios
+from sparseprior.posterior.effects import Effects, effects_of
+from sparseprior.posterior.intervals import checked_level
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.reweight import reweight
@@ -100,6 +102,13 @@ class Prior(Plottable):
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
         """The distribution of a group with no rows yet; see `Posterior.estimate`."""
         return Posterior(self, Rows(Tally.empty(), None)).estimate(rule, **options)
+
+    def effects(self, level: float = 0.9) -> Effects:
+        """What each feature does to the expected value, with intervals. It prints and plots."""
+        if not self.features:
+            raise InputError("This prior has no features; learn one with features=[...].")
+        model = self.model if isinstance(self.model, FeatureModel) else None
+        return effects_of(model, self._features, checked_level(level))
 
     def learning_curve(self, *, rng: Seed = 0, **measure: Any) -> LearningCurve:
         """A typical group's expected error by its number of rows; options as in `rows_needed`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories, positions
-from sparseprior.models.model import Model
+from sparseprior.models.model import FeatureModel, Model
 
 _NUMBERS_AT_ONCE = 4_000_000
 _MOST_AT_ONCE = 128
@@ -31,6 +32,15 @@ def prior_draws(model: Model, size: int, rng: np.random.Generator) -> Batch:
     return model.draw(model.admit(model.mean(Tally.empty(size)).tally(1, rng)), 1, rng)
 
 
+def group_maker(
+    model: Model, size: int, rng: np.random.Generator
+) -> Callable[[int, np.random.Generator], Tally]:
+    """What simulates `size` new groups of any number of rows."""
+    if isinstance(model, FeatureModel):
+        return partial(model.new_groups, size)
+    return partial(model.simulate, prior_draws(model, size, rng))
+
+
 @dataclass(frozen=True)
 class Simulation:
     """Groups of `rows` rows that come from `truth`, and are shown to `model`."""
@@ -39,6 +49,10 @@ class Simulation:
     truth: Model
     rows: int
     trials: int
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, FeatureModel):
+            raise InputError("Risk is simulated for priors without features; see sp.backtest.")
 
     def run(self, score: Score, rng: Seed, *, threaded: bool = True) -> Array:
         """`score(true laws, rng)` for every trial, a block at a time, along the first axis."""

@@ -12,7 +12,10 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.data import identity, labels
+from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.distribution import Distribution
+from sparseprior.models.model import Model
 from sparseprior.posterior.intervals import Column, Uncertainty
 
 Named = Iterator[tuple[str, Array]]
@@ -78,6 +81,22 @@ class Request:
         yield "p_unseen", block.estimate.unseen_mass()
 
 
+def joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: labels.chain(*(part[name] for part in parts)) for name in parts[0]}
+
+
+def of_each_member(request: Request, model: Model, laws: Distribution) -> dict[str, Array]:
+    """The columns, with no intervals, for laws that are not groups' estimates."""
+    unused = np.random.default_rng(0)
+    return joined(
+        laws._map(
+            lambda batch, _: request.columns(
+                Uncertainty(model, Tally.empty(len(batch)), 0, unused, batch)
+            )
+        )
+    )
+
+
 def check_categories(asked: Array, known: Array) -> None:
     """A category that no row has shown may be a real one, or a slip."""
     for label in labels.plain(asked[labels.Lookup(known).many(asked) < 0])[:_MOST_CHECKED]:
@@ -88,7 +107,7 @@ def check_categories(asked: Array, known: Array) -> None:
         warnings.warn(
             f"No row has the category {label!r}, so it gets the chance of an unseen one. "
             f"The nearest known are {', '.join(map(repr, near))}.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

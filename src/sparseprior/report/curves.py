@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from sparseprior.geometry.dimension import SparseDimension
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.effects import Effects, as_text
 from sparseprior.posterior.planning import LearningCurve
 
 _GUIDE: dict[str, Any] = {"color": "grey", "linewidth": 0.8}
@@ -52,3 +53,28 @@ def sparse_dimension(found: SparseDimension, ax: Axes, **style: Any) -> None:
 def literal(text: str) -> str:
     """Matplotlib would read what lies between dollar signs as a formula."""
     return text.replace("$", r"\$")
+
+
+def effects(found: Effects, ax: Axes, *, feature: str | None = None, **style: Any) -> None:
+    """One feature's effect at each of its values; or every feature's, on a line of its own."""
+    if feature is None:
+        for place, one in enumerate(found.by_feature.values()):
+            ax.plot(
+                one.effect,
+                np.full(len(one.effect), place),
+                **{"marker": "o", "color": "C0", "alpha": 0.6, **style},
+            )
+        names = [*found.by_feature, *found.unused]
+        ax.set_yticks(range(len(names)), map(literal, names))
+        ax.set(xlabel="effect at each value", ylim=(len(names) - 0.5, -0.5))
+        ax.axvline(0, color="grey", linewidth=0.8)
+        return
+    one = found[feature]
+    ordered = one.values.dtype.kind == "f"
+    x = one.values if ordered else [literal(as_text(value)) for value in one.values]
+    (line,) = ax.plot(
+        x, one.effect, **{"marker": "o", "linestyle": "-" if ordered else "", **style}
+    )
+    ax.vlines(x, one.low, one.high, line.get_color(), alpha=0.4)
+    ax.axhline(0, color="grey", linewidth=0.8)
+    ax.set(xlabel=literal(feature), ylabel="effect")

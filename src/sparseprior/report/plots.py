@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.geometry.dimension import SparseDimension
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.effects import Effects
 from sparseprior.posterior.intervals import Column
 from sparseprior.posterior.planning import LearningCurve
 from sparseprior.posterior.posterior import Posterior
@@ -84,9 +86,10 @@ def _posterior(
         view = _view(ax, laws, column, bins, names, model.kind == "categorical")
         masses, band = view.masses(laws), bands(model, tally, [view], level, _DRAWS)[0]
         handles = [_outline(ax, view, each, style) for each in masses.T]
+        plain = replace(posterior._counted, tally=tally).plain.tally
         for index, line in enumerate(handles):
             _band(ax, view, band[:, :, index], line.get_color())
-            _rows(ax, view, tally.take(slice(index, index + 1)), names, line.get_color())
+            _rows(ax, view, plain.take(slice(index, index + 1)), names, line.get_color())
     if not posterior.single and len(handles) <= _MOST_IN_A_LEGEND:
         groups = names_of(posterior.groups[: len(tally)])
         entries = [f"{name} (n = {n:,.0f})" for name, n in zip(groups, tally.rows, strict=True)]
@@ -226,6 +229,7 @@ _DRAWINGS: dict[type, Callable[..., None]] = {
     Posterior: _posterior,
     Prior: _prior,
     LearningCurve: curves.learning_curve,
+    Effects: curves.effects,
     Backtest: curves.backtest,
     SparseDimension: curves.sparse_dimension,
 }

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparseprior.core import limits
 from sparseprior.core.errors import InputError
+from sparseprior.data.features import FIRST, VALUE
 from sparseprior.data.files.atomic import replacing
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
@@ -81,7 +82,7 @@ def _built(value: Any) -> Any:
     elif tag == "atoms":
         limits.refuse_past(limits.ATOMS, len(made), "atoms")
     elif tag == "posterior":
-        _check_kind(made.prior.kind, made._counted.tally)
+        _check_kind(made.prior.kind, made._counted.plain.tally)
     return made
 
 
@@ -102,10 +103,11 @@ def _check_tally(tally: Tally) -> None:
     ):
         raise ValueError("its counts are inconsistent")
     if values.ndim == 2:
-        limits.refuse_past(limits.COLUMNS, values.shape[1], "columns")
+        limits.refuse_past(limits.COLUMNS + FIRST, values.shape[1], "columns")
     if tally.levels is not None:
         limits.refuse_past(limits.CATEGORIES, len(tally.levels), "categories")
-        if not ((values >= 0) & (values < len(tally.levels))).all():
+        codes = values if values.ndim == 1 else values[:, VALUE]
+        if not ((codes >= 0) & (codes < len(tally.levels))).all():
             raise ValueError("it counts a category that it does not name")
 
 

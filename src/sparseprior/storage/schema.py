@@ -4,10 +4,11 @@ Tags and field names are the format. The classes that they stand for may be rena
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from sparseprior.data.features import FeatureKind, Reading
 from sparseprior.storage.archive import Part
 
 Type = Callable[[Any], bool]
@@ -46,6 +47,10 @@ def _optional(present: Type) -> Type:
     return _either(present, lambda value: value is None)
 
 
+def _among(words: Any) -> Type:
+    return lambda value: isinstance(value, str) and value in get_args(words)
+
+
 def _plain(*types: type) -> Type:
     return lambda value: type(value) in types and value == value
 
@@ -54,6 +59,8 @@ _NUMBER, _WHOLE, _FLAG, _TEXT = _plain(int, float), _plain(int), _plain(bool), _
 _VECTOR, _MATRIX, _MATRICES = (_array("fi", dimensions) for dimensions in (1, 2, 3))
 _OFFSETS, _FLAGS, _LABELS = _array("i", 1), _array("b", 1), _array("biufmMOSUT", 1)
 _NAMES, _ATOMS, _WEIGHTS = _list(_TEXT), _part("atoms"), _part("stacking weights")
+_WITH_FEATURES = ("latent", "two categories", "many categories")
+_ADDITIVE, _TREES = _part("additive"), _optional(_part("trees"))
 _EXACT = (
     *("finite", "finite masses", "mixture", "dirichlet"),
     *("gaussian location", "fractal", "hypercube", "perturbation"),
@@ -67,13 +74,14 @@ def _entry(home: str, **fields: Type) -> Entry:
 SCHEMA = {
     "prior": _entry(
         "posterior.prior.Prior",
-        model=_part("numbers", "categories", "vectors", *_EXACT),
+        model=_part("numbers", "categories", "vectors", *_WITH_FEATURES, *_EXACT),
         value_names=_NAMES,
         group_names=_NAMES,
         training_groups=_WHOLE,
         training_rows=_WHOLE,
         left_out=_WHOLE,
-    ),
+        features=_list(_part("feature")),
+    )._replace(attributes={"features": "_features"}),
     "posterior": Entry(
         "posterior.posterior.Posterior",
         {"prior": _part("prior"), "rows": _part("rows")},
@@ -88,6 +96,7 @@ SCHEMA = {
         group_names=_NAMES,
         backend=_TEXT,
         group_types=_list(_plain(tuple)),
+        features=_list(_part("feature")),
     ),
     "tally": _entry(
         "data.tally.Tally",
@@ -174,6 +183,93 @@ SCHEMA = {
         basis=_MATRIX,
         exponents=_array("i", 2),
         coefficients=_MATRIX,
+    ),
+    # Features.
+    "feature": _entry(
+        "data.features.Feature", name=_TEXT, kind=_among(FeatureKind), levels=_LABELS
+    ),
+    "latent": _entry(
+        "models.features.model.LatentModel",
+        scale=_part("scale"),
+        axis=_part("axis"),
+        regression=_part("regression"),
+        residuals=_part("residuals"),
+        population=_part("population"),
+        whole=_FLAG,
+        most_rows=_NUMBER,
+        at_common_mix=_FLAG,
+    ),
+    "two categories": _entry(
+        "models.features.categories.TwoCategories", labels=_LABELS, latent=_part("latent")
+    ),
+    "many categories": _entry(
+        "models.features.categories.ManyCategories",
+        plain=_part("categories"),
+        design=_part("design"),
+        coefficients=_MATRIX,
+        most_hints=_NUMBER,
+        examples=_MATRIX,
+    ),
+    "axis": _entry("models.features.axis.Axis", warp=_part("warp"), marks=_VECTOR),
+    "regression": _entry(
+        "models.features.regression.Regression",
+        encoder=_part("encoder"),
+        location=_ADDITIVE,
+        group_trees=_TREES,
+        row_trees=_TREES,
+        log_scale=_ADDITIVE,
+        bounds=_MATRIX,
+        covariance=_MATRIX,
+        variances=_VECTOR,
+        context_variance=_NUMBER,
+    ),
+    "encoder": _entry(
+        "models.features.regression.Encoder",
+        first=_ADDITIVE,
+        is_category=_FLAGS,
+        of_group=_FLAGS,
+        centres=_VECTOR,
+        mix_strength=_NUMBER,
+    ),
+    "additive": _entry(
+        "models.features.design.Additive", design=_part("design"), coefficients=_VECTOR
+    ),
+    "design": _entry("models.features.design.Design", terms=_list(_part("term"))),
+    "term": _entry(
+        "models.features.design.Term",
+        feature=_WHOLE,
+        reading=_among(Reading),
+        form=_TEXT,
+        points=_VECTOR,
+        of_group=_FLAG,
+    ),
+    "trees": _entry(
+        "models.features.trees.Trees",
+        starts=_OFFSETS,
+        roots=_OFFSETS,
+        inputs=_OFFSETS,
+        values=_VECTOR,
+        children=_array("i", 2),
+    ),
+    "residuals": _entry(
+        "models.features.residuals.ResidualPrior",
+        noise=_part("standard shape"),
+        effects=_part("standard shape"),
+        spread=_NUMBER,
+        scale_spread=_NUMBER,
+        coupling=_NUMBER,
+        tree=_part("polya tree"),
+    ),
+    "standard shape": _entry("models.features.shape.Shape", masses=_VECTOR),
+    "population": _entry(
+        "models.features.model.Population",
+        sample=_MATRIX,
+        typical=_MATRIX,
+        common=_part("mix"),
+        overall=_part("mix"),
+    ),
+    "mix": _entry(
+        "models.features.mixes.Mix", rows=_MATRIX, locations=_MATRIX, blurs=_MATRIX, scales=_MATRIX
     ),
     # Vectors.
     "vectors": _entry(

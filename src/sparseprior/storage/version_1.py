@@ -56,7 +56,7 @@ def upgraded(value: Any) -> Any:
 
 
 def _posterior(old: Fields) -> Part:
-    old["counted"].fields["group_types"] = ()
+    old["counted"].fields.update(group_types=(), features=())
     return Part("posterior", {"prior": old["prior"], "rows": old["counted"]})
 
 
@@ -69,7 +69,7 @@ def _prior(old: Fields) -> Part:
         numbers.fields["tree"].fields.update(
             training_rows=rows, least_coarseness=min(3 / old["training_groups"] + 90 / rows, 1)
         )
-    return Part("prior", old)
+    return Part("prior", {**old, "features": ()})
 
 
 def _numbers(old: Fields) -> Part:

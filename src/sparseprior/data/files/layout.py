@@ -23,18 +23,28 @@ class Layout:
     decimal: str | None = None
     encoding: str | None = None
     missing: tuple[str, ...] = ()  # the user's codes for a missing value
+    features: tuple[str, ...] = ()
     numeric: bool = False  # whether the values are known to be numbers
 
     def __post_init__(self) -> None:
-        if self.wide and (self.groups or self.count):
-            raise InputError("With --wide each column is a group: leave out --group and --count.")
+        if self.wide and (self.groups or self.count or self.features):
+            raise InputError(
+                "With --wide each column is a group: leave out --group, --count and --features."
+            )
+        for name in set(self.features) & set(self.values):
+            raise InputError(f"{name!r} is the value itself, so it cannot be a feature.")
         for name in self.names:
             if self.names.count(name) > 1:
                 raise InputError(f"The column {name!r} is asked for twice.")
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.groups, *self.values, *([self.count] if self.count else []))
+        return (*self.groups, *self.values, *([self.count] if self.count else []), *self.further)
+
+    @property
+    def further(self) -> tuple[str, ...]:
+        """The features that are not also group columns."""
+        return tuple(name for name in self.features if name not in self.groups)
 
     def header_among(self, rows: Sequence[Cells]) -> int | None:
         """The position of the header, below any titles and empty rows."""

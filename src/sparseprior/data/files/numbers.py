@@ -31,9 +31,13 @@ def is_number(cell: str | None) -> bool:
     return bool(re.match(r"\W*\d[\d\W]*(\S+\s?){0,2}$", cell or ""))
 
 
+def present_of(cells: pl.Series) -> pl.Series:
+    return without(cells, _MISSING).drop_nulls()
+
+
 def holds_numbers(cells: pl.Series) -> bool:
     """Whether the cells are meant as measurements: most of them, or most distinct ones."""
-    present = without(cells, _MISSING).drop_nulls()
+    present = present_of(cells)
     if not len(present):
         return without(cells, NO_CATEGORY).drop_nulls().is_empty()
     distinct = present.unique()

@@ -14,7 +14,8 @@ import polars as pl
 from sparseprior.core import progress
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Kind
-from sparseprior.data.files import cells, formats
+from sparseprior.data.features import Feature
+from sparseprior.data.files import cells, feature_cells, formats
 from sparseprior.data.files.cells import column, put_back
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.margins import Margins
@@ -55,30 +56,45 @@ class TableFile:
     layout: Layout
     kind: Kind | None = None
     label_types: Mapping[str, pl.DataType] = field(default_factory=dict)
+    features: tuple[Feature, ...] = ()  # as a saved prior knows them
     types: dict[str, pl.DataType] = field(default_factory=dict, init=False)  # of what was read
 
     def __post_init__(self) -> None:
         self.layout = replace(self.layout, numeric=self.kind not in (None, "categorical"))
+        self._kinds = {feature.name: feature.kind for feature in self.features}
         self._margins = Margins(self.layout.groups)
         self._numbers = NumberReader(self.layout.decimal)
 
     def batches(self) -> Iterator[Rows]:
-        tick, ticked = progress.ticker(f"Reading {self.name}", 100), 0
-        self._numbers, empty = NumberReader(self.layout.decimal), True
+        with self._named():
+            yield from map(self._counted, self._frames())
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """The rows as they are, uncounted, with their numbers in `ROW`."""
+        with self._named():
+            yield from self._frames()
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
         try:
-            for piece, following in pairwise(chain(formats.read(self.path, self.layout), [None])):
-                assert piece is not None
-                frame = self._cells(piece, first=empty, last=following is None)
-                if len(frame):
-                    yield self._counted(frame)
-                    empty = False
-                while ticked < int(100 * piece.share_read):
-                    tick()
-                    ticked += 1
-            if empty:
-                raise InputError("There are no rows.")
+            yield
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        tick, ticked = progress.ticker(f"Reading {self.name}", 100), 0
+        self._numbers, empty = NumberReader(self.layout.decimal), True
+        for piece, following in pairwise(chain(formats.read(self.path, self.layout), [None])):
+            assert piece is not None
+            frame = self._cells(piece, first=empty, last=following is None)
+            if len(frame):
+                yield frame
+                empty = False
+            while ticked < int(100 * piece.share_read):
+                tick()
+                ticked += 1
+        if empty:
+            raise InputError("There are no rows.")
 
     def remarks(self) -> Iterator[str]:
         """What a person should know of how the file was read."""
@@ -93,47 +109,58 @@ class TableFile:
     def _cells(self, piece: Piece, *, first: bool, last: bool) -> pl.DataFrame:
         """The observations in a piece, each column in its type."""
         frame, layout = piece.cells, self.layout
-        values = layout.values or tuple(frame.select(WANTED).columns)
-        counts = (layout.count,) if layout.count else ()
-
-        def without_codes(frame: pl.DataFrame) -> pl.DataFrame:
-            return put_back(
-                frame, (cells.without_codes(column(frame, name), layout.missing) for name in values)
-            )
-
+        values = layout.values or tuple(frame.select(WANTED).columns) * layout.wide
         try:
             if not piece.typed:
-                frame = without_codes(_tidied(frame))
+                frame = self._without_codes(_tidied(frame), values)
                 if not len(frame):
                     return frame
-                self._decide_kind(frame, values)
+                self._decide_kinds(frame, values)
+                counts = (layout.count,) if layout.count else ()
                 numeric = (*values * (self.kind != "categorical"), *counts)
                 frame = self._margins.without_text(frame, numeric, first=first, last=last)
                 for row, fault in frame.select(ROW, FAULT).drop_nulls().head(1).rows():
                     raise InputError(f"Row {row:,} has {fault}")
-                frame = put_back(frame, self._parsed(piece._replace(cells=frame), numeric))
-                if self.kind == "categorical":
-                    frame = put_back(
-                        frame, (cells.categories(column(frame, name)) for name in values)
-                    )
-                frame = self._margins.without_sums(frame, counts or numeric)
-            frame = without_codes(frame)
-            for name in values:
-                cells.refuse_infinite(column(frame, name))
-            for name in counts:
                 frame = put_back(
-                    frame, [cells.counts(column(frame, name), column(frame, values[0]))]
+                    frame, self._from_text(piece._replace(cells=frame), values, numeric)
+                )
+                frame = self._margins.without_sums(frame, counts or numeric)
+            frame = self._without_codes(frame, values)
+            for name in (*values, *layout.further):
+                cells.refuse_infinite(column(frame, name))
+            if layout.count:
+                frame = put_back(
+                    frame, [cells.counts(column(frame, layout.count), column(frame, values[0]))]
                 )
             for name, known in self.label_types.items():
                 frame = put_back(frame, [cells.labels_like(column(frame, name), known)])
         except cells.BadCellError as error:
             raise InputError(f"Row {frame[ROW][error.position]:,}, {error}") from None
-        return frame.select(WANTED)
+        return frame.select(ROW, WANTED)
 
-    def _decide_kind(self, frame: pl.DataFrame, values: Sequence[str]) -> None:
+    def _without_codes(self, frame: pl.DataFrame, values: Sequence[str]) -> pl.DataFrame:
+        columns = (column(frame, name) for name in (*values, *self.layout.further))
+        return put_back(frame, (cells.without_codes(one, self.layout.missing) for one in columns))
+
+    def _decide_kinds(self, frame: pl.DataFrame, values: Sequence[str]) -> None:
         undecided = self.kind is None and not self.types and (self.layout.wide or len(values) == 1)
         if undecided and not holds_numbers(pl.concat(column(frame, name) for name in values)):
             self.kind = "categorical"
+        for name in self.layout.further:
+            if self._kinds.get(name, "nothing") == "nothing":
+                self._kinds[name] = feature_cells.kind_of(column(frame, name))
+
+    def _from_text(
+        self, piece: Piece, values: Sequence[str], numeric: Sequence[str]
+    ) -> Iterator[pl.Series]:
+        kinds = {name: self._kinds[name] for name in self.layout.further}
+        yield from self._parsed(
+            piece, [*numeric, *(name for name in kinds if kinds[name] == "numbers")]
+        )
+        for name in (*values, *kinds):
+            if name not in numeric and kinds.get(name) != "numbers":
+                read = feature_cells.dates if kinds.get(name) == "dates" else cells.categories
+                yield read(column(piece.cells, name))
 
     def _parsed(self, piece: Piece, names: Sequence[str]) -> list[pl.Series]:
         """A number that the file stores as one is never read from its text."""
@@ -148,7 +175,7 @@ class TableFile:
         return [one.fill_null(own) for one, own in zip(read, stored, strict=True)]
 
     def _counted(self, frame: pl.DataFrame) -> Rows:
-        layout = self.layout
+        layout, frame = self.layout, frame.drop(ROW)
         for name, dtype in frame.schema.items():
             if dtype.is_nested():
                 raise InputError(f"The column {name!r} holds {dtype}, not single values.")
@@ -161,9 +188,14 @@ class TableFile:
         else:
             columns = {name: column(frame, name) for name in layout.names}
             rows = gather(
-                layout.values, layout.groups, data=columns, counts=layout.count, kind=self.kind
+                layout.values,
+                layout.groups,
+                data=columns,
+                counts=layout.count,
+                kind=self.kind,
+                features=self.features or layout.features,
             )
-        if _NO_CODES not in layout.missing and (code := plain_code(rows.tally)):
+        if _NO_CODES not in layout.missing and (code := plain_code(rows.plain.tally)):
             raise InputError(
                 f"{code.describe(() if layout.wide else layout.values)}. "
                 f"Pass --missing {code.value} if it is one, and --missing {_NO_CODES} if not."

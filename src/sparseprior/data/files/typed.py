@@ -50,7 +50,11 @@ def _read_statistical(ending: str, path: Path, layout: Layout) -> Iterator[Piece
         raise InputError(f"The file is damaged, or needs --encoding ({error}).") from None
     columns = {}
     for name, own in spelled.items():
-        as_labels = name in layout.groups or (name in layout.values and not layout.numeric)
+        as_labels = (
+            name in layout.groups
+            or name in layout.features
+            or (name in layout.values and not layout.numeric)
+        )
         columns[name] = _decoded(
             table[own], about.variable_value_labels.get(own) if as_labels else None
         )

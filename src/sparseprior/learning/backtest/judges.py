@@ -17,6 +17,8 @@ import numpy as np
 from sparseprior.core.types import Array
 from sparseprior.data import labels
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.assorted import for_all
+from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.learning.backtest.kernels import Kernels, Line, spreads
 from sparseprior.models.scale import Scale
@@ -43,13 +45,47 @@ class Exam(NamedTuple):
         return values, counts / self.hidden.rows
 
 
+class EachRow(NamedTuple):
+    """A law for each hidden row, asked as the groups' laws are. Points are (entries, groups)."""
+
+    laws: Batch
+    shares: Array  # (entries, groups)
+
+    @property
+    def unseen_mass(self) -> Array:
+        return self.laws.unseen_mass().reshape(self.shares.shape)
+
+    def pmf(self, x: Array) -> Array:
+        return self.laws.pmf(x.reshape(1, -1)).reshape(x.shape)
+
+    def cdf(self, x: Array) -> Array:
+        return self.laws.cdf(x.reshape(-1, len(self.laws))).reshape(x.shape)
+
+    def icdf(self, p: Array) -> Array:
+        """(entries, levels, groups)"""
+        return (
+            self.laws.icdf(for_all(self.laws, p[:, 0]))
+            .reshape(len(p), *self.shares.shape)
+            .swapaxes(0, 1)
+        )
+
+    def mean(self) -> Array:
+        return self._averaged(self.laws.mean())
+
+    def ccdf(self, x: float) -> Array:
+        return self._averaged(self.laws.ccdf(for_all(self.laws, np.array([x]))))
+
+    def _averaged(self, each: Array) -> Array:
+        return np.asarray((self.shares * each.reshape(self.shares.shape)).sum(axis=0))
+
+
 @dataclass(frozen=True, eq=False)
 class OfCategories:
     """Its marks are (1, groups): the log score, which is also the merit."""
 
     levels: Array
 
-    def marks(self, estimate: Distribution, exam: Exam, known: Array) -> Array:
+    def marks(self, estimate: Distribution | EachRow, exam: Exam, known: Array) -> Array:
         """The mass for unseen categories goes evenly to those of the table that are not `known`."""
         codes, shares = exam.rows()
         unknown = labels.Lookup(known).many(self.levels) < 0
@@ -83,8 +119,12 @@ class OfNumbers:
         line = Line(*map(float, (rule.step, rule.origin, rule.low, rule.high, usual)))
         return cls(line, float(limit), column)
 
-    def marks(self, estimate: Distribution, exam: Exam, known: Array) -> Array:
-        law = estimate if self.column is None else estimate.marginal(self.column)
+    def marks(self, estimate: Distribution | EachRow, exam: Exam, known: Array) -> Array:
+        law = (
+            estimate
+            if self.column is None or isinstance(estimate, EachRow)
+            else estimate.marginal(self.column)
+        )
         exam = Exam(*map(self._own, exam))
         return self._marks(
             exam, law.cdf(self._cells(exam)), law.icdf, law.mean(), law.ccdf(self.limit)

@@ -12,7 +12,7 @@ from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array
 from sparseprior.data import frames, labels
 
-METHODS = ("sparseprior", "pool", "alone")
+METHODS = ("sparseprior", "pool", "alone", "no features")
 ERRORS = ("mean_error", "tail_error")  # roots of mean squares
 METRICS = ("log_score", "quantile_loss", "coverage", *ERRORS)
 
@@ -59,6 +59,7 @@ class Backtest(Plottable):
     losses: tuple[tuple[str, str], ...]  # each of `ERRORS`, and the rival, where we clearly lose
     columns: int  # how many were scored, one at a time
     backend: str
+    gain_from_features: Score | None  # the share of the quantile loss saved; or in log score
 
     @property
     def measure(self) -> str:
@@ -94,6 +95,8 @@ class Backtest(Plottable):
     @property
     def verdict(self) -> str:
         sentences = [self._against_alone()]
+        if self.gain_from_features is not None:
+            sentences.append(self._of_features(self.gain_from_features))
         if not self.groups_differ:
             where = " in any one column" if self.columns > 1 else ""
             sentences.append(
@@ -147,6 +150,16 @@ class Backtest(Plottable):
             return f"{self.rows:,} {verb} worth at least {low:,.0f} alone."
         ends = f"{low:,.0f} to {high:,.0f}" if high < np.inf else f"{low:,.0f} or more"
         return f"{self.rows:,} {verb} worth {self.worth:,.0f} alone (90% interval: {ends})."
+
+    def _of_features(self, gain: Score) -> str:
+        low, high = gain.interval
+        if high <= _NEGLIGIBLE:
+            return "The features do not help."
+        if not _is_clear(gain):
+            return "Whether the features help is inconclusive."
+        if self.measure == "log score":
+            return f"The features raise the log score by {gain.value:.2g} (90% interval: {low:.2g} to {high:.2g})."
+        return f"The features cut the quantile loss by {gain.value:.0%} (90% interval: {low:.0%} to {high:.0%})."
 
     def _caught_up(self, lead: Callable[[Score], float]) -> float:
         """The rows at which a group alone has closed this lead for good."""

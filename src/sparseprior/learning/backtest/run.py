@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,15 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.progress import ticker
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array, Kind, Seed
+from sparseprior.data.features import FIRST, VALUE, values_only
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
-from sparseprior.learning.backtest.judges import Exam, OfCategories, OfNumbers
+from sparseprior.learning.backtest.judges import EachRow, Exam, OfCategories, OfNumbers
 from sparseprior.learning.backtest.result import ERRORS, METHODS, METRICS, Backtest, Score
 from sparseprior.learning.fit import fit_prior
 from sparseprior.learning.scale import Step, Support, stated_scale, with_inferred
+from sparseprior.models.model import FeatureModel
 from sparseprior.posterior.intervals import some_columns
 from sparseprior.posterior.prior import Prior
 
@@ -35,8 +38,9 @@ _MATERIAL = 1.05  # a ratio of squared errors
 class Learned(NamedTuple):
     """What comes from the groups outside a fold."""
 
-    prior: Prior
+    prior: Prior  # without features
     pool: Tally
+    with_features: Prior | None
 
 
 def run_backtest(
@@ -56,12 +60,16 @@ def run_backtest(
     folds = _folds(np.flatnonzero(tally.rows > rows), generator)
     tick = ticker("Backtesting", len(folds) + 1)
 
+    def plain(some: Tally) -> Tally:
+        return replace(table, tally=some).plain.tally
+
     def learn_without(fold: Array) -> Learned:
         others = tally.take(np.delete(np.arange(len(tally)), fold))
         training = replace(table, tally=others)
-        prior = fit_prior(training, kind=kind, support=support, step=step, rng=generator)
+        learn = partial(fit_prior, kind=kind, support=support, step=step, rng=generator)
+        prior, with_features = learn(training.plain), learn(training) if table.features else None
         tick()
-        return Learned(prior, _as_one_group(others, generator))
+        return Learned(prior, _as_one_group(plain(others), generator), with_features)
 
     learned = [learn_without(fold) for fold in folds]
     scored = np.concatenate(folds)
@@ -69,8 +77,13 @@ def run_backtest(
     groups = tally.take(scored.repeat(repeats))
     to_hide = np.minimum(groups.rows // 4, groups.rows - rows).clip(1, _MOST_HIDDEN)
     hidden, rest = groups.split(to_hide.astype(np.int64), generator)
-    exam, (shown, spare) = Exam(groups, hidden), rest.split(rows, generator)
-    judges = _judges(tally, learned[0].prior, kind, support, step)
+    featured, spare = rest.split(rows, generator)
+    shown, spare = plain(featured), plain(spare)
+    # Each hidden row keeps its own entry, so that it can have its own law.
+    exam = Exam(
+        plain(groups), replace(hidden, values=hidden.values[:, VALUE]) if table.features else hidden
+    )
+    judges = _judges(plain(tally), learned[0].prior, kind, support, step)
 
     by_fold = np.split(
         np.arange(len(groups)), repeats * np.cumsum([*map(len, folds[:-1])], dtype=int)
@@ -81,6 +94,17 @@ def run_backtest(
     ]
     ours, *pools = np.concatenate(marks, axis=2)
     pool, alone = max(pools, key=lambda each: each[0].mean()), _alone(judges, shown, exam)
+    blind = ours
+    if table.features:
+        parts = zip(learned, by_fold, strict=True)
+        ours = np.hstack(
+            [
+                _with_features(
+                    judges[0], fold, featured.take(own), hidden.take(own), exam.take(own)
+                )
+                for fold, own in parts
+            ]
+        )
 
     def score(marks: Array) -> Score:
         return Score.of(marks.reshape(-1, repeats).mean(axis=1))
@@ -100,9 +124,17 @@ def run_backtest(
             metric: score(row).root() if metric in ERRORS else score(row)
             for metric, row in zip(METRICS, marks, strict=False)
         }
-        for method, marks in zip(METHODS, (ours, pool, alone), strict=True)
+        for method, marks in zip(
+            METHODS, (ours, pool, alone, blind)[: 3 + bool(table.features)], strict=False
+        )
     }
-    over_pool = score(ours[0] - pool[0])
+    over_pool, from_features = score(blind[0] - pool[0]), None
+    if table.features:
+        from_features = score(
+            ours[0] - blind[0]
+            if len(ours) == 1
+            else (blind[1] - ours[1]) / max(blind[1].mean(), 1e-300)
+        )
     losses = tuple(
         (metric, rival)
         for rival, marks in (("pool", pool), ("alone", alone))
@@ -110,7 +142,16 @@ def run_backtest(
         if metric in ERRORS and score(mine - _MATERIAL * theirs).interval[0] > 0
     )
     return Backtest(
-        rows, asked, len(scored), scores, over_pool, gains, losses, len(judges), table.backend
+        rows,
+        asked,
+        len(scored),
+        scores,
+        over_pool,
+        gains,
+        losses,
+        len(judges),
+        table.backend,
+        from_features,
     )
 
 
@@ -167,6 +208,23 @@ def _ours_and_pools(judges: list[Judge], learned: Learned, shown: Tally, exam: E
     known = laws[1].categories if prior.kind == "categorical" else np.zeros(0)
     marks = [[judge.marks(law, exam, known) for judge in judges] for law in laws]
     return np.asarray(np.mean(marks, axis=1))
+
+
+def _with_features(
+    judge: Judge, learned: Learned, shown: Tally, hidden: Tally, exam: Exam
+) -> Array:
+    """(marks, groups), with a law for each hidden row."""
+    assert learned.with_features
+    model = learned.with_features.model
+    known = learned.prior.estimate().categories if model.kind == "categorical" else np.zeros(0)
+    if not isinstance(model, FeatureModel):
+        return judge.marks(
+            Distribution._of(model.mean(model.admit(values_only(shown)))), exam, known
+        )
+    rows, counts = hidden.padded(int(np.diff(hidden.offsets).max()))
+    members = np.tile(np.arange(len(shown)), len(rows))
+    laws = model.predictor(shown, members, rows[..., FIRST:].reshape(len(members), -1))(slice(None))
+    return judge.marks(EachRow(laws, counts / hidden.rows), exam, known)
 
 
 def _alone(judges: list[Judge], shown: Tally, exam: Exam) -> Array:

@@ -201,7 +201,7 @@ class AdditiveFit:
         return taken
 
 
-def next_variance(squares: float, freedom: float, earlier: float) -> float:
+def next_variance(squares: Array | float, freedom: float, earlier: float) -> float:
     """MacKay's fixed point, which is far quicker than EM's."""
     return float(
         np.clip(squares / max(freedom, 1e-9), max(earlier / 30, _LEAST_VARIANCE), 30 * earlier)

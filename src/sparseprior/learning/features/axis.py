@@ -96,7 +96,7 @@ def _normal_scores(distinct: Array, counts: Array, rule: Recording) -> tuple[Arr
             max=len(distinct)
         )
     )
-    even = np.setdiff1d(even, [heaps, heaps + 1])
+    even = np.setdiff1d(even, [heaps, heaps + 1]).astype(np.int64)
     knots, ranks = np.append(around, edges[even]), np.append(ranks, below[even])
     # A heap at a bound is a half line, whose far end is no knot.
     inner = np.where(

@@ -9,6 +9,7 @@ from sparseprior.core.types import Array
 from sparseprior.models.features.trees import FOLDS, Trees
 
 _MOST_TREES, _PATIENCE = 120, 5
+_BINS = 127
 _MOST_ROWS = 60_000  # of a fold's fit
 _LEAST_EVIDENCE = 2.0  # standard errors of the held-out gain
 
@@ -28,7 +29,11 @@ def boosted(
 
     if not x.shape[1] or np.bincount(folds, minlength=FOLDS).min() < 2 * growth.rows_in_a_leaf:
         return None
-    x, weights = np.where(np.isnan(x).all(axis=0), 0, x), weights / weights.mean()
+    cuts, weights = [_cuts(column) for column in x.T], weights / weights.mean()
+    bins = np.column_stack(
+        [own.searchsorted(column) for own, column in zip(cuts, x.T, strict=True)]
+    )
+    bins = np.where(np.isnan(x) & (np.isnan(x).mean(axis=0) < 0.99), np.nan, bins)
 
     def fit(fold: int) -> list[Any]:
         order = np.random.default_rng([seed, fold]).permutation(len(x))
@@ -41,6 +46,7 @@ def boosted(
             max_iter=_MOST_TREES,
             max_leaf_nodes=growth.leaves,
             min_samples_leaf=growth.rows_in_a_leaf,
+            max_bins=_BINS,
             l2_regularization=10.0,
             max_features=0.5,
             early_stopping=True,
@@ -51,10 +57,10 @@ def boosted(
         # OpenMP's threads would outlive the call, and their number would change the sums.
         with threadpool_limits(1, "openmp"):
             model.fit(
-                x[kept],
+                bins[kept],
                 target[kept],
                 weights[kept],
-                X_val=x[out],
+                X_val=bins[out],
                 y_val=target[out],
                 sample_weight_val=weights[out],
             )
@@ -63,24 +69,40 @@ def boosted(
     by_fold = in_parallel(fit, range(FOLDS))
     if not all(by_fold):
         return None
-    found = _as_arrays(by_fold, 1.0)(x, folds)
+    found = _as_arrays(by_fold, cuts, 1.0)(x, folds)
     terms = weights * found * target
     evidence = terms.sum() / max(np.sqrt(terms @ terms), 1e-300)
     if evidence < _LEAST_EVIDENCE:
         return None
     share = min(terms.sum() / (weights @ found**2), 1.2) * (1 - (_LEAST_EVIDENCE / evidence) ** 2)
-    return _as_arrays(by_fold, share), share * found
+    return _as_arrays(by_fold, cuts, share), share * found
 
 
-def _as_arrays(by_fold: list[list[Any]], share: float) -> Trees:
+def _cuts(column: Array) -> Array:
+    """Between bins of equal counts. The library's own binning is slow where rows have weights."""
+    ordered = np.sort(column[~np.isnan(column)])
+    distinct = np.unique(ordered)
+    between: Array = distinct[1:] / 2 + distinct[:-1] / 2
+    if len(distinct) <= _BINS:
+        return between
+    ends = distinct.searchsorted(ordered[np.arange(1, _BINS) * len(ordered) // _BINS])
+    return np.unique(between[ends.clip(max=len(between) - 1)])
+
+
+def _as_arrays(by_fold: list[list[Any]], cuts: list[Array], share: float) -> Trees:
     trees = [tree for fold in by_fold for tree in fold]
     roots = np.cumsum([0, *map(len, trees)])
     nodes, first = np.concatenate(trees), roots[:-1].repeat(np.diff(roots))
     leaf, left, right = nodes["is_leaf"] > 0, first + nodes["left"], first + nodes["right"]
+    # A split lies between two bins; one that is past them all sets the missing values apart.
+    table = np.array([np.pad(own, (0, _BINS - len(own)), constant_values=np.inf) for own in cuts])
+    thresholds = table[
+        nodes["feature_idx"], nodes["num_threshold"].clip(0, _BINS - 1).astype(np.int64)
+    ]
     return Trees(
         np.cumsum([0, *map(len, by_fold)]),
         roots[:-1],
         np.where(leaf, -1, nodes["feature_idx"]).astype(np.int64),
-        np.where(leaf, share * nodes["value"], nodes["num_threshold"]),
+        np.where(leaf, share * nodes["value"], thresholds),
         np.column_stack([left, right, np.where(nodes["missing_go_to_left"], left, right)]),
     )

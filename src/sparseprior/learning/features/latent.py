@@ -63,9 +63,9 @@ class LatentFit:
             location,
             is_binary,
         )
-        self.offset = np.zeros(len(counts))  # the trees' part of the location
+        self.offset: Array = np.zeros(len(counts))  # the trees' part of the location
         self.log_scale: AdditiveFit | None = None
-        self.scales = np.ones(len(counts))  # with each group's own factor
+        self.scales: Array = np.ones(len(counts))  # with each group's own factor
 
     @property
     def locations(self) -> Array:

@@ -59,7 +59,7 @@ def learn_latent(
 def sample_of(tally: Tally, size: int, rng: np.random.Generator) -> Array:
     """Positions of entries, by systematic sampling of the rows."""
     places = (np.arange(size) + rng.random(size)) * (tally.counts.sum() / size)
-    return tally.counts.cumsum().searchsorted(places)
+    return np.asarray(tally.counts.cumsum().searchsorted(places))
 
 
 def _population(

@@ -20,14 +20,19 @@ _MOST_ROWS, _LEAST_GROUPS = 12_000, 300  # that the shapes are learned from
 _ROUNDS, _DRAWS = 2, 3
 _GROUPS_FOR_A_SHAPE, _ROWS_FOR_A_SHAPE = 100.0, 30.0  # with so many, half is still normal
 # The levels of the tree, each a strength and the belief in it.
-_SMOOTH, _ROUGH = {8: 0.1, 48: 0.3, 400: 1, 1e6: 6}, {4: 0.01, 60: 0.03}
+_SMOOTH, _ROUGH = {8: 0.1, 48: 0.3, 400: 1, 1e6: 6}, {4.0: 0.01, 60.0: 0.03}
 _DEPARTURE = 0.005
 
 
 def learn_residuals(tally: Tally, fit: LatentFit, rng: np.random.Generator) -> ResidualPrior:
     weights = row_weights(tally.rows)
     tree = PolyaTree(
-        *tree_levels(_SMOOTH, _ROUGH), _DEPARTURE, (1.0, 1.0), tally.rows @ weights, 0.0, True
+        *tree_levels(_SMOOTH, _ROUGH),
+        _DEPARTURE,
+        (1.0, 1.0),
+        float(tally.rows @ weights),
+        0.0,
+        True,
     )
     prior = ResidualPrior(Shape.normal(), Shape.normal(), *fit.group_spreads(), tree)
     rows, entries = _some(tally, fit, rng)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.data.features import MISSING, Feature
+from sparseprior.data.features import MISSING, Feature, Reading, reading_of
 from sparseprior.data.tally import Tally
-from sparseprior.models.features.design import Design, Reading, Term, reading_of
+from sparseprior.models.features.design import Design, Term
 
 _ROWS_OF_A_WHOLE_NUMBER = 4  # on average; then each may be a code, with an effect of its own
 _SEASONS = 400  # days

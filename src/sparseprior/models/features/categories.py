@@ -85,6 +85,9 @@ class TwoCategories(FeatureModel):
     def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
         return replace(self.latent.new_groups(count, rows, rng), levels=self.labels)
 
+    def doubt_in_means(self, x: Array) -> Array:
+        return self.latent.doubt_in_means(x)
+
     def as_numbers(self, tally: Tally) -> Tally:
         tally = self.checked(tally)
         if tally.levels is None:

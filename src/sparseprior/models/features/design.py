@@ -10,10 +10,9 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
-from sparseprior.data.features import MISSING
+from sparseprior.data.features import MISSING, Reading, reading_of
 
 Form = Literal["line", "curve", "levels"]
-Reading = Literal["itself", "weekday", "day of the year", "hour"]
 
 _LINE_REACH = 0.5  # a line runs on past the data by so much of their range
 
@@ -52,14 +51,6 @@ class Term:
         below = np.minimum(place.astype(np.int64), len(points) - 2)
         part = place - below
         return [(np.where(missing, len(points), below), 1 - part), (below + 1, part)]
-
-
-def reading_of(x: Array, reading: Reading) -> Array:
-    """Dates are in days since 1970, which began on a Thursday."""
-    if reading == "itself":
-        return x
-    cycle = {"weekday": (np.floor(x) + 3) % 7, "day of the year": x % 365.2425, "hour": x % 1 * 24}
-    return np.where(x == MISSING, MISSING, cycle[reading])
 
 
 class Matrix(NamedTuple):

@@ -50,7 +50,7 @@ def strata_of(group: Array, groups: int, counts: Array, locations: Array) -> Arr
     order, rows = np.lexsort([locations, group]), np.bincount(group, counts, groups)
     rank = np.empty(len(order))
     rank[order] = counts[order].cumsum() - counts[order] / 2
-    return _CUTS.searchsorted((rank - (rows.cumsum() - rows)[group]) / rows[group])
+    return np.asarray(_CUTS.searchsorted((rank - (rows.cumsum() - rows)[group]) / rows[group]))
 
 
 def mixed_cdfs(
@@ -69,7 +69,7 @@ def mixed_cdfs(
     """
     out = np.zeros((*points.shape, cdfs.shape[1]))
     arrays = knots, cdfs.swapaxes(1, 2), owner, shifts, stretches, weights, points
-    _add_strata(*map(np.ascontiguousarray, arrays), out)
+    _add_strata(*map(np.ascontiguousarray, (*arrays, out)))
     return out.swapaxes(1, 2)
 
 

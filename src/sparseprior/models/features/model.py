@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -25,6 +24,7 @@ from sparseprior.models.scale import Scale
 
 _REFINED = ndtr(np.linspace(-2.6, 2.6, 40))  # a mix gets further knots at these levels
 _ROWS_AT_ONCE = 65_536
+_NUDGE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +130,27 @@ class LatentModel(FeatureModel):
         latent = located.location + prior.spread * places[group] + noise
         keyed[:, VALUE] = self.scale.recording.record(self.axis.backward(latent))
         return Tally.of(group, keyed, None, count)
+
+    def doubt_in_means(self, x: Array) -> Array:
+        regression, rows = self.regression, x.reshape(-1, x.shape[2])
+        matrix = regression.location.design.matrix(
+            np.hstack([rows, 0 * rows[:, ~regression.encoder.of_group]])
+        )
+        means = matrix.sums(
+            np.full(len(rows), 1 / x.shape[1]), np.arange(len(x)).repeat(x.shape[1]), len(x)
+        )
+        apart, known = means[1:] - means[0], len(regression.covariance)
+        variances = (
+            np.vecdot(apart[:, :known] @ regression.covariance, apart[:, :known])
+            + apart**2 @ regression.variances
+        )
+        laws = self.predictor(Tally.empty(), np.zeros(len(rows), np.int64), rows)
+        low, high = (
+            replace(laws, shifts=laws.shifts + nudge)(slice(None)).mean()
+            for nudge in (-_NUDGE, _NUDGE)
+        )
+        slopes = (high - low).reshape(len(x), -1).mean(axis=1) / (2 * _NUDGE)
+        return np.asarray(np.sqrt(variances.clip(min=0)) * slopes[1:])
 
     def locate(
         self, keyed: Array, counts: Array, group: Array, groups: int
@@ -270,7 +291,8 @@ def _spanning(laws: GroupLaws, shifts: Array, stretches: Array, weights: Array) 
     return np.asarray(knots.clip(knots[:, :1], knots[:, -1:]))
 
 
-class RowLaws(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class RowLaws:
     """Each row's law is its group's, shifted and stretched on the latent axis."""
 
     axis: Axis
@@ -281,7 +303,7 @@ class RowLaws(NamedTuple):
     shifts: Array
     stretches: Array
 
-    def __call__(self, block: slice) -> Histogram:
+    def __call__(self, block: slice, /) -> Histogram:
         owner, shifts, stretches = (
             self.members[block],
             self.shifts[block, None],

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.data.features import MISSING
-from sparseprior.models.features.design import Additive, Matrix, reading_of
+from sparseprior.data.features import MISSING, Reading, reading_of
+from sparseprior.models.features.design import Additive, Matrix
 from sparseprior.models.features.trees import Trees
 
 
@@ -52,7 +52,7 @@ class Encoder:
         return np.where(inputs == MISSING, np.nan, inputs)
 
     @cached_property
-    def _cycles(self) -> list[tuple[int, str]]:
+    def _cycles(self) -> list[tuple[int, Reading]]:
         terms = self.first.design.terms
         return sorted({(one.feature, one.reading) for one in terms if one.reading != "itself"})
 

@@ -28,8 +28,8 @@ class Trees:
             raise ValueError("The parts of the trees do not fit together.")
         later = (self.children > np.arange(nodes)[:, None]) & (self.children < nodes)
         inside = (
-            (0 <= self.roots) & (self.roots < nodes),
-            (0 <= self.starts) & (self.starts <= len(self.roots)),
+            (self.roots >= 0) & (self.roots < nodes),
+            (self.starts >= 0) & (self.starts <= len(self.roots)),
         )
         if not (later[self.inputs >= 0].all() and all(part.all() for part in inside)):
             raise ValueError("The trees lead outside themselves.")

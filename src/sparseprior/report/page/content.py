@@ -76,9 +76,7 @@ def _some_groups(posterior: Posterior, most: int) -> Posterior:
     if len(posterior) <= most:
         return posterior
     chosen = np.sort(np.random.default_rng(0).choice(len(posterior), most, replace=False))
-    rows = posterior._counted
-    some = replace(rows, tally=rows.tally.take(chosen), groups=posterior.groups[chosen])
-    return Posterior(posterior.prior, some)
+    return Posterior(posterior.prior, posterior._counted.take(chosen))
 
 
 def _thinned(posterior: Posterior, most: int | None) -> Posterior:

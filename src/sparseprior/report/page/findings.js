@@ -34,7 +34,7 @@ function showBacktest({ verdict, setting, measure, rows, scores, gains }) {
 }
 
 function showScores(scores, setting) {
-  const methods = { sparseprior: "sparseprior", pool: "The pool: one distribution for all", alone: "Each group alone" };
+  const methods = { sparseprior: "sparseprior", pool: "The pool: one distribution for all", alone: "Each group alone", "no features": "sparseprior, without the features" };
   const metrics = {
     log_score: "log score (higher is better)",
     quantile_loss: "quantile loss (lower is better)",
