@@ -28,7 +28,12 @@ def schools(seed, count=200, rows=(3, 30), confounding=0.0, districts=25):
     background = rng.normal(intakes[school])
     score = levels[school] + SLOPE * background + rng.normal(size=len(school))
     columns = {"school": school, "district": [f"d{d}" for d in district[school]]}
-    return Schools(pl.DataFrame({**columns, "background": background, "score": score}), levels, intakes, district)
+    return Schools(
+        pl.DataFrame({**columns, "background": background, "score": score}),
+        levels,
+        intakes,
+        district,
+    )
 
 
 def mixed_model_means(world, confounding=0.0):
@@ -42,6 +47,10 @@ def mixed_model_means(world, confounding=0.0):
     context = told * np.bincount(school, x) / sizes
     levels = np.column_stack([np.ones(count), context, districts, np.eye(count)])
     design = np.column_stack([x, levels[school]])
-    variances = np.r_[1e6, 1e6, 1e6, np.full(districts.shape[1], 0.36), 0.25 * (1 - confounding * told)]
-    found = np.linalg.solve(design.T @ design + np.diag(1 / variances), design.T @ table["score"].to_numpy())
+    variances = np.r_[
+        1e6, 1e6, 1e6, np.full(districts.shape[1], 0.36), 0.25 * (1 - confounding * told)
+    ]
+    found = np.linalg.solve(
+        design.T @ design + np.diag(1 / variances), design.T @ table["score"].to_numpy()
+    )
     return levels @ found[1:] + found[0] * x.mean()

@@ -22,7 +22,6 @@ def summaries(inputs: Inputs, questions: Questions) -> Iterator[pl.DataFrame]:
         groups = list(layout.groups) if not posterior.single else None
         laws = posterior.predict(given, groups)
         figures = frames.build(of_each_member(request, posterior.prior.model, laws), "polars")
-        kept = frame.drop(ROW).rename(
-            lambda name, taken={"row", *figures.columns}: f"{name}_given" if name in taken else name
-        )
+        taken = {"row", *figures.columns} & set(frame.columns)
+        kept = frame.drop(ROW).rename({name: f"{name}_given" for name in taken})
         yield pl.DataFrame({"row": np.asarray(frame[ROW])}).hstack(kept).hstack(figures)

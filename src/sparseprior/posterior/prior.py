@@ -107,7 +107,7 @@ class Prior(Plottable):
         """What each feature does to the expected value, with intervals. It prints and plots."""
         if not self.features:
             raise InputError("This prior has no features; learn one with features=[...].")
-        model = self.model if isinstance(self.model, FeatureModel) else None
+        model = self.model.adjusted() if isinstance(self.model, FeatureModel) else None
         return effects_of(model, self._features, checked_level(level))
 
     def learning_curve(self, *, rng: Seed = 0, **measure: Any) -> LearningCurve:

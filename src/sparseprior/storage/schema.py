@@ -221,7 +221,8 @@ SCHEMA = {
         bounds=_MATRIX,
         covariance=_MATRIX,
         variances=_VECTOR,
-        context_variance=_NUMBER,
+        of_new=_ADDITIVE,
+        new_variance=_NUMBER,
     ),
     "encoder": _entry(
         "models.features.regression.Encoder",
@@ -257,7 +258,6 @@ SCHEMA = {
         effects=_part("standard shape"),
         spread=_NUMBER,
         scale_spread=_NUMBER,
-        coupling=_NUMBER,
         tree=_part("polya tree"),
     ),
     "standard shape": _entry("models.features.shape.Shape", masses=_VECTOR),

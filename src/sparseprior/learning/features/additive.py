@@ -100,6 +100,11 @@ class AdditiveFit:
             found.append(target - other.fitted - other.cavity.mean)
         return np.array(found)
 
+    @property
+    def spent(self) -> Array:
+        """The rows that each term uses up: its freedom, and one more for a variance in use."""
+        return np.asarray(self.freedom + np.minimum(self.freedom, 1))
+
     def evidence(self) -> float:
         """About the log Bayes factor for having the terms at all (Savage and Dickey)."""
         own, covariance = self.coefficients[1 : self.together], self.covariance[1:, 1:]
@@ -186,6 +191,9 @@ class AdditiveFit:
         spread = 1 / (np.bincount(level, precision * kept, len(own)) + 1 / variance)
         pull = np.bincount(level, self._residuals(target, precision, doubt), len(own))
         change = spread * (pull - own / variance)
+        moved = precision * change[level]
+        curvature = moved @ change[level] - doubt @ np.bincount(self.group, moved, self.groups) ** 2
+        change *= change @ (change / spread) / (curvature + change @ change / variance + 1e-300)
         own += change
         self.fitted += change[level]
         self.spreads[block], self.freedom[index] = spread, (1 - spread / variance).sum()

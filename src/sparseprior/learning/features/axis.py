@@ -87,7 +87,7 @@ def _normal_scores(distinct: Array, counts: Array, rule: Recording) -> tuple[Arr
     ]
     beside = (heaps[:, None] + [-1, 0, 0, 1]).clip(0, len(distinct) - 1)
     around = distinct[beside] + half * np.array([1, -1, 1, -1])
-    ranks = below[heaps[:, None] + [0, 0, 1, 1]] + np.array([-0.1, 0, 0, 0.1]) * (
+    ranks = below[heaps[:, None] + np.array([0, 0, 1, 1])] + np.array([-0.1, 0, 0, 0.1]) * (
         abs(around - distinct[heaps, None]) > 1.5 * half
     )
     scores = ndtri((below + 0.3) / (total + 0.6))

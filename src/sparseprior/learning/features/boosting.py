@@ -11,7 +11,7 @@ from sparseprior.models.features.trees import FOLDS, Trees
 _MOST_TREES, _PATIENCE = 120, 5
 _BINS = 127
 _MOST_ROWS = 60_000  # of a fold's fit
-_LEAST_EVIDENCE = 2.0  # standard errors of the held-out gain
+_LEAST_EVIDENCE = 1.5  # standard errors of the held-out gain
 
 
 class Growth(NamedTuple):
@@ -22,8 +22,8 @@ class Growth(NamedTuple):
 
 def boosted(
     x: Array, target: Array, weights: Array, folds: Array, growth: Growth, seed: int
-) -> tuple[Trees, Array] | None:
-    """The trees and their held-out predictions, shrunk by how well these hold; None if they don't."""
+) -> Trees | None:
+    """Shrunk by how well their held-out predictions hold; None if they don't."""
     from sklearn.ensemble import HistGradientBoostingRegressor
     from threadpoolctl import threadpool_limits
 
@@ -75,7 +75,7 @@ def boosted(
     if evidence < _LEAST_EVIDENCE:
         return None
     share = min(terms.sum() / (weights @ found**2), 1.2) * (1 - (_LEAST_EVIDENCE / evidence) ** 2)
-    return _as_arrays(by_fold, cuts, share), share * found
+    return _as_arrays(by_fold, cuts, share)
 
 
 def _cuts(column: Array) -> Array:

@@ -1,5 +1,6 @@
 """Fitting the location and the log scale of latent values that are seen as intervals."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ _NARROW = 0.3  # in standard deviations; such an interval counts as its middle
 _HUBER, _LEAST_INFORMATION = 2.0, 1e-3
 _MEAN_SIZE = np.sqrt(2 / np.pi)  # of a standard normal
 _LARGEST_SIZE, _LEAST_SCALE = 6.0, 1e-6
-_COUPLING_PRECISION = 100.0
 _LEAST_EVIDENCE = 3.0  # nats
 
 
@@ -79,8 +79,11 @@ class LatentFit:
     def optimism(self) -> float:
         """How much smaller the training rows' residuals are than the noise."""
         of_rows = [not term.of_group for term in self.location.design.terms]
-        rows = max(self.counts.sum() - self.location.groups, 1)
-        return float(np.sqrt(1 + min(self.location.freedom @ of_rows / rows, 1)))
+        rows = max(float(self.counts.sum()) - self.location.groups, 1)
+        spent = self.location.spent @ of_rows + (
+            self.log_scale.spent.sum() if self.log_scale else 0
+        )
+        return 1 / math.sqrt(1 - min(float(spent) / rows, 0.5))
 
     def standardised(self) -> tuple[Array, Array, Array]:
         """The intervals against what the other rows expect of each, with that mean and variance."""
@@ -115,11 +118,15 @@ class LatentFit:
         precision, self.intervals = self.sites().precision, intervals
         self.location.step(points, precision, 1)
 
+    def widen(self, design: Design, features: Array) -> None:
+        self.location = self.location.widened(design, features)
+        self.location.step(*self.sites(), 3)
+
     def add(self, offset: Array) -> None:
         self.offset = self.offset + offset
         self.location.step(*self.sites(), 1)
 
-    def improve_scale(self, design: Design, features: Array, times: int) -> None:
+    def improve_scale(self, design: Design, features: Array) -> None:
         """A new model of the log scale, by Fisher scoring on the rows' absolute sizes."""
         if self.is_binary:
             self.location.step(*self.sites(), 2)
@@ -129,7 +136,7 @@ class LatentFit:
         )
         fit.variances *= 0.1
         fit.group_variance = 0.02
-        for _ in range(times):
+        for _ in range(2):
             intervals, _, variance = self.standardised()
             excess = np.minimum(Truncated.of(*intervals).size, _LARGEST_SIZE) / _MEAN_SIZE - 1
             noise = max(np.average(excess**2, weights=self.counts), 1e-3)
@@ -154,16 +161,17 @@ class LatentFit:
     def log_scale_model(self) -> Additive:
         return self.log_scale.additive() if self.log_scale else Additive(Design(()), np.zeros(1))
 
-    def group_spreads(self) -> tuple[float, float, float]:
-        """Of the groups' locations and log scales, and the slope of the second on the first."""
-        spread, fit = self.location.doubtful_spread(), self.log_scale
-        if fit is None:
-            return spread, 1e-4, 0.0
-        places, told = (
-            self.location.intercepts / spread,
-            fit.totals / (1 + fit.totals * fit.group_variance),
+    def group_spreads(self) -> tuple[float, float]:
+        """Of the groups' locations and of their log scales."""
+        return (
+            self.location.doubtful_spread(),
+            self.log_scale.doubtful_spread() if self.log_scale else 1e-4,
         )
-        own = fit.intercepts / fit.group_variance
-        coupling = places @ own / (told @ places**2 + _COUPLING_PRECISION)
-        whole = fit.doubtful_spread()
-        return spread, float(np.sqrt(max(whole**2 - coupling**2, whole**2 / 4))), float(coupling)
+
+    def group_means(self) -> Sites:
+        """Of what the features leave."""
+        (target, precision), group = self.sites(), self.location.group
+        totals = np.bincount(group, precision)
+        return Sites(
+            np.bincount(group, precision * (target - self.location.fitted)) / totals, totals
+        )

@@ -1,6 +1,7 @@
 """Fitting the regression: the axis, an additive model, trees for the rest, and the scale."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from sparseprior.learning.features.boosting import Growth, boosted
 from sparseprior.learning.features.latent import LatentFit
 from sparseprior.learning.features.terms import constant_in_groups, design_for, with_lines
 from sparseprior.models.features.axis import Axis
+from sparseprior.models.features.design import Additive, Design
 from sparseprior.models.features.regression import Encoder, Regression
-from sparseprior.models.features.trees import FOLDS
+from sparseprior.models.features.trees import FOLDS, Trees
 
-_KNOTS, _SCALE_KNOTS = 20, 6
-_OF_GROUPS, _OF_ROWS = Growth(8, 5, 0.2), Growth(40, 20, 0.22)
+_KNOTS, _SCALE_KNOTS = 24, 8
+_OF_GROUPS = Growth(8, 4, 0.3)
+_LEAVES, _ROWS_FOR_A_LEAF, _RATE = (14, 44), 250, 0.22
 _MARGIN = 0.25  # a location may pass those of the training rows by so much of their range
-_MOST_STRENGTH = 1e4
+_MOST_STRENGTH, _MOST_LEVELS_OF_NEW = 1e4, 40
 
 
 def first_fit(tally: Tally, features: Sequence[Feature], rule: Recording) -> tuple[Axis, LatentFit]:
@@ -46,69 +49,97 @@ def fit_regression(
     tally: Tally, features: Sequence[Feature], fit: LatentFit, seed: int
 ) -> Regression:
     """Carries on from the first fit."""
-    keys, x, group = tally.values[:, KEY], tally.values[:, FIRST:], tally.group
-    encoder = _encoder(fit.location, features, tally)
+    x, encoder = tally.values[:, FIRST:], _encoder(fit.location, features, tally)
     effects = encoder.effects(x)
-    contexts = encoder.contexts(effects, tally.counts, group, len(tally))
-    fit.location = fit.location.widened(
-        with_lines(fit.location.design, contexts, len(features)), np.hstack([x, contexts[group]])
-    )
-    with_location = [*features, Feature("", "numbers", np.zeros(0))]
+    _fit_scale(tally, features, fit)
+    group_trees = _group_trees(tally, encoder, effects, fit, seed)
+    contexts = encoder.contexts(effects, tally.counts, tally.group, len(tally))
+    with_contexts = np.hstack([x, contexts[tally.group]])
+    fit.widen(with_lines(fit.location.design, contexts, len(features)), with_contexts)
+    row_trees = _row_trees(tally, encoder, effects, fit, seed)
+    _fit_scale(tally, features, fit)
 
-    def refit_scale(times: int) -> None:
-        inputs = np.column_stack([x, fit.locations])
-        fit.improve_scale(
-            design_for(with_location, inputs, tally, _SCALE_KNOTS, with_codes=False), inputs, times
+    location, (least, most) = fit.location.additive(), _span(fit.locations)
+    margin = _MARGIN * (most - least)
+    bounds = np.array([[least - margin, most + margin], _span(np.log(fit.row_scales))])
+    of_contexts = location.by_feature(with_contexts[tally.offsets[:-1]])[:, len(features) :]
+    new = _of_new_groups(encoder.first.design, tally, of_contexts.sum(axis=1), fit)
+    parts = location, group_trees, row_trees, fit.log_scale_model(), bounds
+    return Regression(encoder, *parts, *fit.location.doubts(), *new)
+
+
+def _span(values: Array) -> tuple[float, float]:
+    return values.min(), values.max()
+
+
+def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LatentFit) -> None:
+    """The location is one more feature of the scale."""
+    features = [*features, Feature("", "numbers", np.zeros(0))]
+    x = np.column_stack([tally.values[:, FIRST:], fit.locations])
+    fit.improve_scale(design_for(features, x, tally, _SCALE_KNOTS, with_codes=False), x)
+
+
+def _group_trees(
+    tally: Tally, encoder: Encoder, effects: Array, fit: LatentFit, seed: int
+) -> Trees | None:
+    """For how the group features act together, from one row for each group."""
+    if encoder.of_group.sum() < 2:
+        return None
+    first, (means, totals) = tally.offsets[:-1], fit.group_means()
+    inputs = encoder.tree_inputs(tally.values[first, FIRST:], effects[first], of_group=True)
+    weights = 1 / (1 / totals + fit.location.group_variance)
+    folds = folds_of(tally.values[first, KEY], FOLDS, by_group=True)
+    if trees := boosted(inputs, means, weights, folds, _OF_GROUPS, seed):
+        fit.add(trees(inputs, folds)[tally.group])
+    return trees
+
+
+def _row_trees(
+    tally: Tally, encoder: Encoder, effects: Array, fit: LatentFit, seed: int
+) -> Trees | None:
+    """Fitted beside the groups' intercepts, so that they do not learn their noise."""
+    if encoder.of_group.all():
+        return None
+    target, precision = fit.sites()
+    left = target - fit.location.fitted - fit.location.intercepts[tally.group]
+    inputs = encoder.tree_inputs(tally.values[:, FIRST:], effects, of_group=False)
+    folds = folds_of(tally.values[:, KEY], FOLDS, by_group=False)
+    leaves = int(np.clip(len(left) // _ROWS_FOR_A_LEAF, *_LEAVES))
+    if trees := boosted(
+        inputs, left, precision, folds, Growth(leaves, 8 + leaves // 4, _RATE), seed
+    ):
+        fit.add(trees(inputs, folds))
+    return trees
+
+
+def _of_new_groups(
+    design: Design, tally: Tally, of_contexts: Array, fit: LatentFit
+) -> tuple[Additive, float]:
+    """Each group's own level, regressed on one of its rows; and the variance that is left."""
+    means, totals = fit.group_means()
+    levels, spread = means + of_contexts, fit.location.doubtful_spread() ** 2
+    group, shares = tally.group, tally.counts / tally.rows[tally.group]
+    pooled = replace(tally, offsets=tally.offsets[[0, -1]], depth=tally.depth[:1])
+    terms = tuple(
+        replace(term, of_group=False) for term in design.terms if len(term) <= _MOST_LEVELS_OF_NEW
+    )
+    regression = AdditiveFit(
+        Design(terms),
+        tally.values[:, FIRST:],
+        pooled,
+    )
+    variance = whole = spread + of_contexts.var()
+    regression.variances[:] = whole / 20
+    for _ in range(2):
+        weights = 1 / (variance + 1 / totals)
+        regression.step(levels[group], shares * weights[group], 3)
+        left = tally.sums(shares * (levels[group] - regression.fitted) ** 2)
+        explained = (
+            np.average(levels**2 - left, weights=weights**2)
+            - 2 * regression.freedom.sum() / weights.sum()
         )
-
-    refit_scale(2)
-    first, group_trees, row_trees = tally.offsets[:-1], None, None
-    target, precision = fit.sites()
-    totals = np.bincount(group, precision)
-    means = np.bincount(group, precision * (target - fit.location.fitted)) / totals
-    inputs = encoder.tree_inputs(x[first], effects[first], of_group=True)
-    weights, folds = (
-        1 / (1 / totals + fit.location.group_variance),
-        folds_of(keys[first], FOLDS, by_group=True),
-    )
-    if encoder.of_group.sum() > 1 and (
-        found := boosted(inputs, means, weights, folds, _OF_GROUPS, seed)
-    ):
-        group_trees = found[0]
-        fit.add(found[1][group])
-    target, precision = fit.sites()
-    left = target - fit.location.fitted - fit.location.intercepts[group]
-    inputs, folds = (
-        encoder.tree_inputs(x, effects, of_group=False),
-        folds_of(keys, FOLDS, by_group=False),
-    )
-    if not encoder.of_group.all() and (
-        found := boosted(inputs, left, precision, folds, _OF_ROWS, seed)
-    ):
-        row_trees = found[0]
-        fit.add(found[1])
-    refit_scale(2)
-    location, log_scale = fit.location, fit.log_scale_model()
-    spans = [
-        np.array([one.min(), one.max()])
-        for one in (fit.locations, log_scale(np.column_stack([x, fit.locations])))
-    ]
-    bounds = np.array([spans[0] + np.array([-1, 1]) * _MARGIN * np.ptp(spans[0]), spans[1]])
-    of_contexts = (
-        location.additive()
-        .by_feature(np.hstack([x[first], contexts]))[:, len(features) :]
-        .sum(axis=1)
-    )
-    return Regression(
-        encoder,
-        location.additive(),
-        group_trees,
-        row_trees,
-        log_scale,
-        bounds,
-        *location.doubts(),
-        float(of_contexts.var()),
-    )
+        variance = max(whole - max(explained, 0), whole / 20)
+    return regression.additive(), float(variance)
 
 
 def _encoder(fit: AdditiveFit, features: Sequence[Feature], tally: Tally) -> Encoder:

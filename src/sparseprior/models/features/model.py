@@ -123,9 +123,7 @@ class LatentModel(FeatureModel):
         keyed = with_keys(rng.integers(2**40, size=count).astype(float)[group], np.zeros(len(x)), x)
         located = self.locate(keyed, np.ones(len(x)), group, count)[0]
         places = prior.effects.icdf(rng.random(count))
-        log_scales = prior.coupling * places.clip(-3, 3) + prior.scale_spread * rng.normal(
-            size=count
-        )
+        log_scales = prior.scale_spread * rng.normal(size=count)
         noise = located.scale * np.exp(log_scales)[group] * prior.noise.icdf(rng.random(len(x)))
         latent = located.location + prior.spread * places[group] + noise
         keyed[:, VALUE] = self.scale.recording.record(self.axis.backward(latent))
@@ -179,7 +177,9 @@ class Groups:
         self.folds[filled] = folds_of(keyed[tally.offsets[filled], KEY], FOLDS, by_group=True)
         shares = tally.counts / tally.rows[group]
         unseen, known, _ = (tally.sums(shares * part) for part in regression.apart(self.own.matrix))
-        unexplained = unseen + regression.context_variance * (tally.rows == 0)
+        unexplained = unseen + (regression.new_variance - model.residuals.spread**2) * (
+            tally.rows == 0
+        )
         intervals = model.axis.intervals(keyed[:, VALUE], self.rule[group]) - self.own.location
         self.residuals = Residuals(
             tally.offsets, intervals, self.own.scale, tally.counts, unexplained
@@ -192,14 +192,15 @@ class Groups:
 
     def of_rows(self, group: Array, x: Array) -> tuple[Array, Array]:
         """The shift and the stretch that take its group's law to each new row's."""
-        regression, rows = self.model.regression, self._locate(group, x)
+        regression, new = self.model.regression, self.tally.rows[group] == 0
+        rows = self._locate(group, x, new & (not self.model.at_common_mix))
         pulled = self.absorbed @ regression.covariance
         doubt = (
             rows.matrix.quadratic(regression.covariance) + np.vecdot(pulled, self.absorbed)[group]
         )
         doubt -= 2 * rows.matrix.times_own(pulled, group)
         unseen, known, of_row = regression.apart(rows.matrix)
-        doubt += of_row + np.where(self.tally.rows[group] > 0, self.apart[group], unseen + known)
+        doubt += of_row + np.where(new, unseen + known, self.apart[group])
         return self._moves(group, rows.location, rows.scale, doubt.clip(min=0), self.laws.doubt)
 
     def over_mixes(self, size: int = 1, rng: np.random.Generator | None = None) -> Histogram:
@@ -233,10 +234,12 @@ class Groups:
             self.rule,
         )
 
-    def _locate(self, group: Array, x: Array) -> Located:
+    def _locate(self, group: Array, x: Array, new: Array) -> Located:
         regression = self.model.regression
         folds = self.folds[group], np.full(len(x), EVERY_FOLD)
-        return regression.locate(x, regression.encoder.effects(x), self.contexts[group], *folds)
+        return regression.locate(
+            x, regression.encoder.effects(x), self.contexts[group], *folds, new
+        )
 
     def _moves(
         self, group: Array, locations: Array, scales: Array, added: Array, doubt: Array
@@ -260,7 +263,7 @@ class Groups:
             of_groups.repeat(STRATA, axis=0),
             np.tile(population.typical, (len(filled), 1)),
         )
-        typical = self._locate(group, x)
+        typical = self._locate(group, x, np.zeros(len(x), bool))
         common = population.overall.parts.repeat(len(tally), axis=1)
         common[:, filled] = population.common.parts
         common[1, filled] += typical.location.reshape(-1, STRATA)

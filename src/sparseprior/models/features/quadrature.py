@@ -23,18 +23,24 @@ def _read(table: Array, knee: float, x: float) -> float:
 
 @kernel
 def _log_posterior(
-    rows: Array, noise: Array, effects: Array, knee: float, prior: Array, frame: Array, out: Array
+    rows: Array,
+    noise: Array,
+    effects: Array,
+    knee: float,
+    spread: float,
+    scale_spread: float,
+    frame: Array,
+    out: Array,
 ) -> None:
-    spread, scale_spread, coupling = prior
+    wild = _WILD_SCALES * min(scale_spread / 0.1, 1) ** 2  # none, where all scales are one
     for j in range(len(SCALES)):
         log_scale = frame[2] + frame[3] * SCALES[j]
         logs, inverse = out[j], math.exp(-log_scale)
+        usual = math.exp(-((log_scale / scale_spread) ** 2) / 2) / scale_spread
+        of_scale = math.log(usual + wild / (1 + log_scale**2))
         for i in range(len(LOCATIONS)):
-            location = frame[0] + frame[1] * LOCATIONS[i]
-            away = log_scale - coupling * min(max(location / spread, -3.0), 3.0)
-            usual = math.exp(-((away / scale_spread) ** 2) / 2) / scale_spread
-            logs[i] = _read(effects[1], knee, location / spread) + math.log(
-                usual + _WILD_SCALES * min(scale_spread, 0.1) ** 2 * 100 / (1 + away * away)
+            logs[i] = of_scale + _read(
+                effects[1], knee, (frame[0] + frame[1] * LOCATIONS[i]) / spread
             )
         for row in rows:
             low, high, unit, count = row[0], row[1], inverse / row[2], row[3]
@@ -59,7 +65,8 @@ def weigh(
     noise: Array,
     effects: Array,
     knee: float,
-    priors: Array,
+    spreads: Array,
+    scale_spread: float,
     frames: Array,
     weights: Array,
 ) -> None:
@@ -75,7 +82,8 @@ def weigh(
                 noise,
                 effects,
                 knee,
-                priors[group],
+                spreads[group],
+                scale_spread,
                 frame,
                 own,
             )

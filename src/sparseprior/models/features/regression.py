@@ -75,7 +75,8 @@ class Regression:
     bounds: Array  # (2, 2): the least and the greatest location, and log scale
     covariance: Array  # of the location's first coefficients
     variances: Array  # of the others; and for a level never seen, its term's
-    context_variance: float  # among groups
+    of_new: Additive  # what a row tells of its group's level, when it is all that is known of it
+    new_variance: float  # of that level, given the row
 
     def __post_init__(self) -> None:
         size, known = len(self.location.coefficients), len(self.covariance)
@@ -87,7 +88,13 @@ class Regression:
             raise ValueError("The doubt does not fit the coefficients.")
 
     def locate(
-        self, x: Array, effects: Array, contexts: Array, group_folds: Array, row_folds: Array
+        self,
+        x: Array,
+        effects: Array,
+        contexts: Array,
+        group_folds: Array,
+        row_folds: Array,
+        new: Array | None = None,
     ) -> Located:
         matrix = self.location.design.matrix(np.hstack([x, contexts]))
         location = matrix.times(self.location.coefficients)
@@ -98,6 +105,8 @@ class Regression:
                 )
         location = location.clip(*self.bounds[0])
         log_scale = self.log_scale(np.column_stack([x, location])).clip(*self.bounds[1])
+        if new is not None and new.any():
+            location[new] = (location[new] + self.of_new(x[new])).clip(*self.bounds[0])
         return Located(location, np.exp(log_scale), matrix)
 
     def apart(self, matrix: Matrix) -> tuple[Array, Array, Array]:

@@ -73,8 +73,7 @@ class ResidualPrior:
     noise: Shape
     effects: Shape
     spread: float
-    scale_spread: float  # of v, around `coupling` times u / spread
-    coupling: float
+    scale_spread: float  # of v
     tree: PolyaTree
 
     def __post_init__(self) -> None:
@@ -84,13 +83,13 @@ class ResidualPrior:
     def grid(self, rows: Residuals) -> Grid:
         variance = self.spread**2 + rows.unexplained
         frames, groups = self._first_frames(rows, variance), len(variance)
-        priors = np.column_stack(
-            [np.sqrt(variance), np.full((groups, 2), [self.scale_spread, self.coupling])]
-        )
+
         table = np.column_stack([*rows.intervals.clip(-_FAR, _FAR), rows.scales, rows.counts])
         weights = np.empty((groups, len(SCALES), len(LOCATIONS)))
         shapes = self.noise.table, self.effects.table, KNEE
-        quadrature.weigh(rows.offsets, table, *shapes, priors, frames, weights)
+        quadrature.weigh(
+            rows.offsets, table, *shapes, np.sqrt(variance), self.scale_spread, frames, weights
+        )
         locations = frames[:, :1] + frames[:, 1:2] * np.tile(LOCATIONS, len(SCALES))
         log_scales = frames[:, 2:3] + frames[:, 3:] * SCALES.repeat(len(LOCATIONS))
         return Grid(
@@ -101,7 +100,7 @@ class ResidualPrior:
         """How unlikely a priori each group's location, scale and shape are."""
         grid = laws.grid
         places = grid.locations / np.sqrt(grid.prior_variance)[:, None]
-        away = (grid.log_scales - self.coupling * places.clip(-3, 3)) / self.scale_spread
+        away = grid.log_scales / self.scale_spread
         evidence = laws.update.log_evidence
         reshaped = (
             np.logaddexp.reduce(evidence + self.tree.log_shares, axis=1)
