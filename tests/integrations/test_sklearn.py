@@ -8,9 +8,10 @@ from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from worlds import FEATURES, schools
 
 import sparseprior as sp
-from sparseprior.integrations.sklearn import GroupDensity
+from sparseprior.integrations.sklearn import GroupDensity, GroupRegressor
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +66,7 @@ def test_misuse_is_named(table):
         GroupDensity("shop").fit(table).score(table[["shop", "sales"]])
 
 
-@parametrize_with_checks([GroupDensity()])
+@parametrize_with_checks([GroupDensity(), GroupRegressor()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -77,3 +78,18 @@ def test_labels_stay_exact_beside_floats(table):
     assert model.score(ids) == pytest.approx(GroupDensity("shop").fit(table).score(table), abs=0.02)
     with pytest.raises(ValueError, match="only in type"):
         model.score(ids.astype({"shop": str}))
+
+
+def test_the_regressor_gives_each_rows_mean_and_quantiles():
+    table = schools(0).table.to_pandas()
+    X, y = table.drop(columns="score"), table["score"]
+    model = GroupRegressor("school").fit(X[::2], y[::2]).partial_fit(X[1::2], y[1::2])
+    prior = sp.learn("score", "school", data=table[::2], features=FEATURES, rng=0)
+    laws = prior.update("score", "school", data=table).predict(table)
+    np.testing.assert_allclose(model.predict(X), laws.mean())
+    np.testing.assert_allclose(model.predict(X, quantiles=0.9), laws.icdf(0.9))
+    np.testing.assert_allclose(model.predict(X, quantiles=[0.1, 0.9])[:, 1], laws.icdf(0.9))
+    scores = cross_val_score(
+        GroupRegressor(), X.to_numpy(), y, cv=KFold(2, shuffle=True, random_state=0)
+    )
+    assert scores.mean() == pytest.approx(1 - 1.12 / y.var(), abs=0.03)
