@@ -21,8 +21,9 @@ from pathlib import Path
 
 from harness import CASES, ENOUGH_SECONDS, REPEATS, Case, measure
 
-TOPICS = ["flights", "estimates", "distances", "weights", "tools", "commands"]
+TOPICS = ["flights", "estimates", "features", "distances", "weights", "tools", "commands"]
 LIBRARIES = "sparseprior numpy scipy numba polars pandas pot scikit-learn scikit-dimension numpyro"
+LIBRARIES += " lightgbm"
 COLUMNS = "Case|Work|Peer|Ours|Peer's|Ratio|Target|Our peak|Peer's peak|Notes"
 LEGEND = (
     "The ratio is the peer's time over ours. Times are the best of up to "

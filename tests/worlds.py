@@ -37,7 +37,7 @@ def schools(seed, count=200, rows=(3, 30), confounding=0.0, districts=25):
 
 
 def mixed_model_means(world, confounding=0.0):
-    """The schools' means at the table's mean background, by the true model with its variances known."""
+    """The schools' means at the mean background, by the true model with its variances known."""
     table, count = world.table, len(world.levels)
     school, x = table["school"].to_numpy(), table["background"].to_numpy()
     sizes, districts = np.bincount(school), np.eye(world.districts.max() + 1)[world.districts]

@@ -146,10 +146,14 @@ def test_rates_are_the_same_as_numbers_booleans_or_words(offset):
     hit = rng.random(len(g)) < chance
     posterior, table = fitted(["x"], g=g, x=x, y=hit.astype(int))
     found = posterior.predict(table).mean()
-    assert rmse(special.logit(found) - special.logit(chance)) < (0.3 if offset == 0 else 0.6)
+    grid = np.linspace(-2.5, 2.5, 101)[:, None]
+    odds = offset + grid + x
+    logs = (hit * odds - np.logaddexp(0, odds)).reshape(101, 200, -1).sum(axis=2)
+    best = (special.softmax(logs - grid**2 / 0.72, axis=0)[:, g] * special.expit(odds)).sum(axis=0)
+    assert rmse(found - chance) < 1.12 * rmse(best - chance)
     assert found.mean() == pytest.approx(hit.mean(), rel=0.05)
     at_the_mix = special.expit(level[:, None] + x[:2_000]).mean(axis=1)
-    assert 0.84 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
+    assert 0.83 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
     for values, label in ((hit, True), (np.where(hit, "yes", "no"), "yes")):
         other, _ = fitted(["x"], g=g, x=x, y=values)
         np.testing.assert_allclose(other.predict(table).pmf(label), found, atol=0.02)

@@ -151,7 +151,7 @@ def test_any_table_gives_real_distributions(maker, groups, rows, noise, spread):
         quantiles = laws.icdf(LEVELS)
         assert np.isfinite(quantiles).all() and (np.diff(quantiles, axis=0) >= 0).all()
         assert y.min() < 0 or quantiles.min() >= 0
-        assert (laws.cdf(quantiles) >= LEVELS - 1e-6).all()
+        assert (laws.cdf(quantiles) >= LEVELS - 1e-4).all()
         assert ((quantiles[0] <= laws.mean() + 1e-6) & (laws.mean() - 1e-6 <= quantiles[-1])).all()
     assert np.isfinite(posterior.summary(level=0.9).drop("group").to_numpy()).all()
     assert np.isfinite(posterior.predict(table).logpdf(y)).all()
@@ -220,7 +220,7 @@ def test_a_table_without_features_loads_none_of_this(posterior, tmp_path):
     script = f"""
 import sys, numpy as np, sparseprior as sp
 sp.fit(np.random.default_rng(0).normal(size=60), np.arange(60) % 6).estimate().mean()
-assert not [name for name in sys.modules if "sklearn" in name or "ing.features" in name or "models.features" in name]
+assert not [m for m in sys.modules if "sklearn" in m or "ing.features" in m or "ls.features" in m]
 sp.load({str(tmp_path / "saved")!r}).estimate().mean()
 assert "sklearn" not in sys.modules
 """

@@ -50,9 +50,7 @@ def demo(report: str) -> None:
             ),
         ),
     )
-    say(
-        f"\nWhat the other columns do to the expected delay, in minutes:\n{inputs.prior.effects()}\n"
-    )
+    say(f"\nWhat each feature does to the expected delay, in minutes:\n{inputs.prior.effects()}\n")
     report_if_asked(inputs, report)
     say("\nOn your own table:\n  sparseprior fit TABLE --group COLUMN --value COLUMN")
 

@@ -45,7 +45,7 @@ class Feature:
         return replace(self, levels=labels.unite(self.levels, other.levels)[0])
 
     def with_levels(self, wanted: Array) -> Feature:
-        """Only those with these hashes, so that an identifier's are not kept; or one, for its type."""
+        """Those with these hashes, so no identifier's are kept; or else one, for its type."""
         kept = np.isin(hashes(self.levels), wanted)
         return replace(self, levels=self.levels[kept] if kept.any() else self.levels[:1])
 
@@ -66,7 +66,7 @@ class Feature:
 def read(
     data: Any, wanted: Sequence[str | Feature], as_labels: Sequence[str] = ()
 ) -> tuple[tuple[Feature, ...], Array]:
-    """The features of `data`, and their (rows, features) numbers. Known ones must keep their type."""
+    """The features of `data`, and their (rows, features) numbers. Known ones keep their type."""
     if data is None:
         listed = ", ".join(repr(getattr(one, "name", one)) for one in wanted)
         raise InputError(f"The features ({listed}) are columns of a table; pass it as data=.")

@@ -162,7 +162,7 @@ def gather(
 
 
 def group_labels(groups: Any, data: Any, names: tuple[str, ...]) -> Coded:
-    """The labels of a table's rows; by default, from the columns with these names or from "group"."""
+    """The labels of a table's rows; by default, in the columns with these names or in "group"."""
     given = _resolve(list(names) or "group" if groups is None else groups, data, True)
     return _group_codes(given.ordered_as(names).columns)
 

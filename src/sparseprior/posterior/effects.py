@@ -1,4 +1,4 @@
-"""What each feature does: the change in the expected value when all rows are given one value of it."""
+"""What each feature does: how the expected value moves when all rows are given one value of it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effects(Plottable):
-    """By feature, the largest first. Effects are against the table's average, in the value's units."""
+    """By feature, the largest first; against the table's average, and in the value's units."""
 
     by_feature: dict[str, Effect]
     unused: tuple[str, ...]
@@ -116,7 +116,7 @@ def _settings(feature: Feature, own: Array) -> Iterator[tuple[str, list[Any], Ar
         values = points.tolist()
     columns = points[:, None] + 0 * own
     if feature.kind == "dates" and len(present):
-        # A row keeps its weekday and its hour as it is moved in time, and its week as its day changes.
+        # A row keeps its weekday and hour as it moves in time, and its week as its day changes.
         known = np.where(own == MISSING, points[0], own)
         columns = known + 7 * np.rint((points[:, None] - known) / 7)
         values = np.floor(points).astype("M8[D]").tolist()

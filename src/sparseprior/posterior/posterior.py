@@ -113,7 +113,7 @@ class Posterior(Plottable):
         return Distribution(make, self._blocks(), single=self.single)
 
     def predict(self, rows: Any, groups: Any = None) -> Distribution:
-        """A distribution for each row of a table, from its group, which may be new, and its features.
+        """A distribution for each row of a table, from its features and its group, known or new.
 
         The labels are in the columns that they came in, unless `groups` gives others, or labels.
         """

@@ -27,7 +27,7 @@ _MOST_KEPT = 20_000  # groups, whose estimates are made once for all blocks
 def predict(
     model: Model, known: tuple[Feature, ...], counted: Rows, table: Any, groups: Any
 ) -> Distribution:
-    """`groups` are the names of the table's columns of labels, or the labels; None for one group."""
+    """`groups` are the labels, or the names of their columns if those are not the usual ones."""
     x = features.read(table, known)[1] if known else None
     if counted.groups is None:
         positions = np.zeros(len(table) if x is None else len(x), np.int64)

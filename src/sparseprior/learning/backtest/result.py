@@ -59,7 +59,7 @@ class Backtest(Plottable):
     losses: tuple[tuple[str, str], ...]  # each of `ERRORS`, and the rival, where we clearly lose
     columns: int  # how many were scored, one at a time
     backend: str
-    gain_from_features: Score | None  # the share of the quantile loss saved; or in log score
+    gain_from_features: Score | None = None  # the share of the quantile loss saved; or in log score
 
     @property
     def measure(self) -> str:
@@ -157,9 +157,10 @@ class Backtest(Plottable):
             return "The features do not help."
         if not _is_clear(gain):
             return "Whether the features help is inconclusive."
-        if self.measure == "log score":
-            return f"The features raise the log score by {gain.value:.2g} (90% interval: {low:.2g} to {high:.2g})."
-        return f"The features cut the quantile loss by {gain.value:.0%} (90% interval: {low:.0%} to {high:.0%})."
+        in_logs = self.measure == "log score"
+        verb, form = ("raise", ".2g") if in_logs else ("cut", ".0%")
+        ends = f"90% interval: {low:{form}} to {high:{form}}"
+        return f"The features {verb} the {self.measure} by {gain.value:{form}} ({ends})."
 
     def _caught_up(self, lead: Callable[[Score], float]) -> float:
         """The rows at which a group alone has closed this lead for good."""

@@ -131,6 +131,7 @@ class AdditiveFit:
         entries = int((self.design.owners < len(self._penalties)).sum())
         _add_products(self.matrix.columns, self.matrix.weights, entries, precision, gram)
         gram += gram.T
+        gram.flat[:: len(gram) + 1] *= 1 + 1e-12  # more than taking out the groups rounds away
         sums = self.matrix.sums(precision, self.group, self.groups, self.together)
         self.totals = totals = sums[:, 0]
         for _ in range(rounds):
@@ -167,7 +168,6 @@ class AdditiveFit:
         for (block, inverse), variance in zip(small, self.variances, strict=False):
             gram[block, block] += inverse / variance
         gram[0, 0] += 1 / _OF_INTERCEPT
-        gram.flat[:: len(gram) + 1] *= 1 + 1e-11
         inverse = np.triu(lapack.dpotri(cho_factor(gram, check_finite=False)[0])[0])
         self.covariance = inverse + np.triu(inverse, 1).T
         own[:] = self.covariance @ pull

@@ -52,7 +52,7 @@ def candidates(distinct: Array, counts: Array, rule: Recording) -> list[Axis]:
 
 
 def likeliest_blend(axes: list[Axis], values: Array, residuals: Array) -> Axis:
-    """As Box and Cox choose a power, given each axis's (axes, rows) residuals, with Student noise."""
+    """As Box and Cox choose a power, from (axes, rows) residuals, but with Student noise."""
     from scipy.optimize import minimize
 
     some, knots = slice(None, None, len(values) // _MOST_JUDGED + 1), axes[0].warp.knots
@@ -80,7 +80,7 @@ def _normal_scores(distinct: Array, counts: Array, rule: Recording) -> tuple[Arr
     below = np.append(0, counts.cumsum())
     edges = np.r_[distinct[0] - half, distinct[1:] / 2 + distinct[:-1] / 2, distinct[-1] + half]
     # A heap keeps to its own step. Across a gap beside it there is next to no mass.
-    heaps = np.argsort(-counts, kind="stable")[:_MOST_HEAPS]
+    heaps: Array = np.argsort(-counts, kind="stable")[:_MOST_HEAPS]
     heaps = heaps[
         (counts[heaps] >= max(_HEAP * total, 3))
         & ((half > 0) | np.isin(distinct[heaps], [rule.low, rule.high]))

@@ -26,7 +26,7 @@ def refuse_row_features(tally: Tally, features: Sequence[Feature]) -> None:
     of_group = constant_in_groups(tally.values[:, FIRST:], tally.offsets)
     if not of_group.all():
         raise InputError(
-            f"The feature {features[int(of_group.argmin())].name!r} varies within groups. Values of more "
+            f"The feature {features[int(of_group.argmin())].name!r} varies within groups. More "
             "than two categories take only features that are the same in all of a group's rows."
         )
 

@@ -18,6 +18,7 @@ from sparseprior.models.features.categories import TwoCategories
 from sparseprior.models.model import Model
 from sparseprior.models.scale import Scale
 
+_LUCKY_ROWS = 40  # so few may match by chance
 _MOST_GROUPS, _MOST_ENTRIES = 30_000, 300_000
 
 
@@ -76,5 +77,5 @@ def _refuse_copies(tally: Tally, features: Sequence[Feature]) -> None:
     if tally.levels is not None:
         values = hashes(tally.levels)[values.astype(np.int64)]
     for feature, column in zip(features, tally.values[:, FIRST:].T, strict=True):
-        if np.array_equal(column, values) and np.ptp(values):
+        if np.array_equal(column, values) and np.ptp(values) and tally.counts.sum() > _LUCKY_ROWS:
             raise InputError(f"The feature {feature.name!r} is a copy of the value itself.")

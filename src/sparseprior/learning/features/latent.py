@@ -13,7 +13,7 @@ from sparseprior.models.features.design import Additive, Design
 _NARROW = 0.3  # in standard deviations; such an interval counts as its middle
 _HUBER, _LEAST_INFORMATION = 2.0, 1e-3
 _MEAN_SIZE = np.sqrt(2 / np.pi)  # of a standard normal
-_LARGEST_SIZE, _LEAST_SCALE = 6.0, 1e-6
+_LARGEST_SIZE, _LEAST_SCALE = 6.0, 1e-4
 _LEAST_EVIDENCE = 3.0  # nats
 
 

@@ -35,8 +35,9 @@ class Axis:
 
     def knots(self, latent: Array, rule: Recording) -> Array:
         """(members, knots) between recordable values, near these ascending latent ones."""
-        values = self.backward(latent)
-        values[:, [0, -1]] += np.array([-1, 1]) * rule.step[:, None]
+        values = self.backward(latent).clip(rule.low[:, None], rule.high[:, None])
+        least = np.maximum(rule.step, 1e-9 * np.ptp(self.warp.knots))
+        values[:, [0, -1]] += np.array([-1, 1]) * least[:, None]
         bounds = np.column_stack([rule.low + rule.step / 2, rule.high - rule.step / 2])
         marks = np.hstack([bounds, np.broadcast_to(self.marks, (len(values), len(self.marks)))])
         values = np.hstack([values, marks.clip(values[:, :1], values[:, -1:])])

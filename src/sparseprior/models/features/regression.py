@@ -110,7 +110,7 @@ class Regression:
         return Located(location, np.exp(log_scale), matrix)
 
     def apart(self, matrix: Matrix) -> tuple[Array, Array, Array]:
-        """Each row's variance from large terms: of unseen and of known group levels, and of rows'."""
+        """Each row's variance from levels: its group's unseen ones, its known ones, and its own."""
         design = self.location.design
         of_group = np.array([False, *(term.of_group for term in design.terms)])[design.owners + 1]
         unseen = matrix.columns + 1 == design.starts[design.owners + 1]

@@ -1,4 +1,4 @@
-"""Each group's law of what the features leave: a shape, shifted and stretched, then a Pólya tree."""
+"""Each group's law of what the features leave: a shifted, stretched shape, then a Pólya tree."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ResidualPrior:
-    """A row's residual is u + s(x) exp(v) e, with e from `noise` and u / `spread` from `effects`."""
+    """A residual is u + s(x) exp(v) e, with e from `noise` and u / `spread` from `effects`."""
 
     noise: Shape
     effects: Shape
