@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import sparseprior as sp
 from sparseprior.api import streaming
 from sparseprior.data import excerpt, pooling
-from sparseprior.data.rows import gather
+from sparseprior.data.gathering import gather
 
 
 def batches(values, groups, size):

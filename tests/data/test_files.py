@@ -21,8 +21,8 @@ from sparseprior.data.files import text, typed, writing
 from sparseprior.data.files.atomic import replacing
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.table import TableFile
+from sparseprior.data.gathering import gather
 from sparseprior.data.pooling import pooled
-from sparseprior.data.rows import gather
 
 
 @pytest.fixture(scope="module")

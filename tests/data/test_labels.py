@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import sparseprior as sp
 from sparseprior.cli import main
-from sparseprior.data.rows import gather
+from sparseprior.data.gathering import gather
 
 PRIOR = sp.priors.dirichlet([1, 1])
 YORK = ZoneInfo("America/New_York")

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sparseprior as sp
-from sparseprior.data.rows import gather
+from sparseprior.data.gathering import gather
 
 
 def entries(rows):

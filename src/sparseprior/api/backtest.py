@@ -1,10 +1,10 @@
 """`backtest`: are we better than the alternatives on this table?"""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from sparseprior.core.types import Kind, Seed
-from sparseprior.data.rows import gather
+from sparseprior.data.forms import TableOptions
+from sparseprior.data.gathering import gather
 from sparseprior.learning.backtest.result import Backtest
 from sparseprior.learning.backtest.run import run_backtest
 from sparseprior.learning.scale import Step, Support
@@ -14,14 +14,12 @@ def backtest(
     values: Any,
     groups: Any,
     *,
-    data: Any = None,
-    counts: Any = None,
-    features: Sequence[str] = (),
     kind: Kind | None = None,
     support: Support | None = None,
     step: Step | None = None,
     rows: int = 10,
     rng: Seed = None,
+    **options: Unpack[TableOptions],
 ) -> Backtest:
     """Compare our estimates with the pool and with each group alone, on held-out rows.
 
@@ -29,7 +27,7 @@ def backtest(
     are scored on others. The remaining arguments are those of `learn`. Print the result, or ask
     for its `verdict`, `worth`, `table()` or `plot()`.
     """
-    table = gather(values, groups, data=data, counts=counts, kind=kind, features=features)
+    table = gather(values, groups, kind=kind, **options)
     result = run_backtest(table, kind=kind, support=support, step=step, rows=rows, rng=rng)
     table.warn()
     return result

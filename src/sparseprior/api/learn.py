@@ -1,12 +1,13 @@
 """`learn` and `fit`: the front door."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from sparseprior.api import partitions
 from sparseprior.core.types import Kind, Seed
-from sparseprior.data.rows import MissingRowsWarning, gather
+from sparseprior.data.forms import TableOptions
+from sparseprior.data.gathering import gather
+from sparseprior.data.rows import MissingRowsWarning
 from sparseprior.learning.fit import fit_prior
 from sparseprior.learning.scale import Step, Support
 from sparseprior.posterior.posterior import Posterior
@@ -17,13 +18,11 @@ def learn(
     values: Any,
     groups: Any,
     *,
-    data: Any = None,
-    counts: Any = None,
-    features: Sequence[str] = (),
     support: Support | None = None,
     step: Step | None = None,
     kind: Kind | None = None,
     rng: Seed = None,
+    **rows: Unpack[TableOptions],
 ) -> Prior:
     """Learn a prior over distributions from many groups. No option needs setting.
 
@@ -39,6 +38,15 @@ def learn(
     features
         Names of further columns of `data` that may tell of the values: numbers, categories,
         booleans or dates. Later rows must have them too.
+    trials, exposure
+        Each value is so many hits out of its trials, or events over its exposure. The estimates
+        are then of one trial, or of one unit of exposure.
+    weights
+        Sampling weights, of any scale.
+    censored, censoring
+        Which values are only limits, and whether the true ones lie to their "right" or "left".
+    order
+        The labels from lowest to highest. An ordered Categorical or an Enum has its own.
     support
         (low, high), either of which may be None. A value outside it is an error. By default, data
         that is never negative gets no negative mass. Several columns may have one pair each.
@@ -50,12 +58,12 @@ def learn(
     rng
         A seed or a NumPy generator.
     """
-    if partitions.is_partitioned(data):
-        columns = {"values": values, "groups": groups, "counts": counts, "features": features}
-        return partitions.learn(data, columns, kind=kind, support=support, step=step, rng=rng)
-    rows = gather(values, groups, data=data, counts=counts, kind=kind, features=features)
-    prior = fit_prior(rows, kind=kind, support=support, step=step, rng=rng)
-    rows.warn()
+    if partitions.is_partitioned(rows.get("data")):
+        given = {"values": values, "groups": groups, **rows}
+        return partitions.learn(given, kind=kind, support=support, step=step, rng=rng)
+    table = gather(values, groups, kind=kind, **rows)
+    prior = fit_prior(table, kind=kind, support=support, step=step, rng=rng)
+    table.warn()
     return prior
 
 
@@ -63,30 +71,20 @@ def fit(
     values: Any,
     groups: Any,
     *,
-    data: Any = None,
-    counts: Any = None,
-    features: Sequence[str] = (),
     support: Support | None = None,
     step: Step | None = None,
     kind: Kind | None = None,
     rng: Seed = None,
+    **rows: Unpack[TableOptions],
 ) -> Posterior:
     """`learn` a prior from these rows and update it with them; it is the result's `.prior`."""
-    if partitions.is_partitioned(data):
-        rows = {"data": data, "counts": counts}
-        prior = learn(
-            values,
-            groups,
-            **rows,
-            features=features,
-            support=support,
-            step=step,
-            kind=kind,
-            rng=rng,
-        )
+    if partitions.is_partitioned(rows.get("data")):
+        prior = learn(values, groups, support=support, step=step, kind=kind, rng=rng, **rows)
         with warnings.catch_warnings(action="ignore", category=MissingRowsWarning):  # said already
-            return partitions.update(prior, values, groups, **rows)
-    table = gather(values, groups, data=data, counts=counts, kind=kind, features=features)
+            return partitions.update(
+                prior, values, groups, data=rows["data"], counts=rows.get("counts")
+            )
+    table = gather(values, groups, kind=kind, **rows)
     prior = fit_prior(table, kind=kind, support=support, step=step, rng=rng)
     table.warn()
     return prior._condition(table)

@@ -1,7 +1,6 @@
-"""A table's other columns, as a matrix of numbers that is counted along with the values.
+"""A table's other columns, as numbers that are counted along with the values.
 
-A row of it is its key, its value and its features. A category is a hash of its label, so batches
-need no shared list of levels.
+A category is a hash of its label, so batches need no shared list of levels.
 """
 
 from __future__ import annotations
@@ -19,13 +18,8 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.data import frames, identity, labels, values
 from sparseprior.data.frames import Coded, Column
-from sparseprior.data.tally import Tally
 
-KEY, VALUE, FIRST = 0, 1, 2  # the matrix's columns
 MISSING = -1e300
-
-_ROW_BITS = 40  # of a key, below those of its group
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 Reading = Literal["itself", "weekday", "day of the year", "hour"]
 FeatureKind = Literal["numbers", "dates", "categories", "nothing"]
@@ -88,33 +82,12 @@ def read(
     return tuple(found), np.column_stack(columns)
 
 
-def with_keys(group_hashes: Array, found: Array, features: Array) -> Array:
-    """The matrix. A key follows from a row's group and features, and deals it to a fold."""
-    mixed = group_hashes.astype(np.uint64)
-    for column in features.T:
-        mixed = (mixed ^ column.view(np.uint64)) * _MIXER
-        mixed ^= mixed >> np.uint64(29)
-    keys = (group_hashes % 2**12) * 2.0**_ROW_BITS + (mixed * _MIXER >> np.uint64(64 - _ROW_BITS))
-    return np.column_stack([keys, found, features])
-
-
-def values_only(tally: Tally) -> Tally:
-    """The tally of the same rows without their features."""
-    if tally.values.ndim == 1:
-        return tally
-    return Tally.of(tally.group, tally.values[:, VALUE], tally.counts, len(tally), tally.levels)
-
-
 def reading_of(x: Array, reading: Reading) -> Array:
     """Dates are in days since 1970, which began on a Thursday."""
     if reading == "itself":
         return x
     cycle = {"weekday": (np.floor(x) + 3) % 7, "day of the year": x % 365.2425, "hour": x % 1 * 24}
     return np.where(x == MISSING, MISSING, cycle[reading])
-
-
-def folds_of(keys: Array, count: int, *, by_group: bool) -> Array:
-    return np.asarray((keys.astype(np.int64) >> (_ROW_BITS * by_group)) % count)
 
 
 def hashes(some: Array) -> Array:

@@ -10,7 +10,9 @@ import numpy as np
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data import labels
-from sparseprior.data.features import VALUE, Feature
+from sparseprior.data.features import Feature
+from sparseprior.data.forms import Form
+from sparseprior.data.matrix import VALUE, as_matrix
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import EXACT, Tally
 
@@ -53,14 +55,22 @@ def groups_of(parts: list[Rows]) -> tuple[Array | None, list[Array]]:
     return united(named) if named else (None, [np.zeros(1, np.int64)] * len(parts))
 
 
-def pooled(parts: list[Rows], admit: Callable[[Tally], Tally] = lambda tally: tally) -> Rows:
+def _as_it_is(tally: Tally) -> Tally:
+    return tally
+
+
+def pooled(parts: list[Rows], admit: Callable[[Tally], Tally] = _as_it_is) -> Rows:
     """The rows of all parts, with `admit` applied to each sum. Empties `parts`, to free them."""
     if len(parts) == 1:
         return parts.pop()
     groups, positions = groups_of(parts)
+    form = reduce(Form.joined, (part.form for part in parts))
+    admit = admit if form.weights is None else _as_it_is
+    if any(part.is_matrix for part in parts):
+        parts[:] = [replace(part, tally=as_matrix(part.tally)) for part in parts]
     left_out = sum(part.left_out for part in parts)
     types = {part.group_types for part in parts if len(part.tally)}
-    named = replace(parts[0], tally=Tally.empty(), groups=groups, left_out=left_out)
+    named = replace(parts[0], tally=Tally.empty(), groups=groups, left_out=left_out, form=form)
     features = (
         reduce(Feature.joined, own) for own in zip(*(part.features for part in parts), strict=True)
     )

@@ -25,9 +25,10 @@ class Tally:
 
     offsets: Array  # (groups + 1,) int64
     values: Array  # (entries,) or, for vectors, (entries, columns); float64
-    counts: Array  # (entries,) float64, whole and positive
+    counts: Array  # (entries,) float64, positive; whole, but for weighted rows
     depth: Array  # (groups,) int8: how finely the values are kept (see models.column.slots)
     levels: Array | None = None  # for categories, the labels whose positions `values` holds
+    repeats: Array | None = None  # the rows behind each count, where weights made them differ
 
     @classmethod
     def of(
@@ -131,7 +132,7 @@ class Tally:
                 offsets[-1]
             )
             depth = self.depth[index]
-        return Tally(offsets, self.values[entries], self.counts[entries], depth, self.levels)
+        return self._of_entries(offsets, entries, self.counts, depth)
 
     def plus(self, other: Tally) -> Tally:
         """The rows of both, group by group. They share their levels; `pooling` adds any others."""
@@ -150,9 +151,13 @@ class Tally:
         """The same values, counted anew; those that are counted zero times go."""
         kept = counts > 0
         offsets = _offsets(kept)[self.offsets]
-        return Tally(
-            offsets, self.values[kept], counts[kept].astype(float), self.depth, self.levels
-        )
+        return self._of_entries(offsets, kept, counts.astype(float, copy=False), self.depth)
+
+    def _of_entries(
+        self, offsets: Array, entries: slice | Array, counts: Array, depth: Array
+    ) -> Tally:
+        repeats = None if self.repeats is None else self.repeats[entries]
+        return Tally(offsets, self.values[entries], counts[entries], depth, self.levels, repeats)
 
     def split(self, sizes: Array | int, rng: np.random.Generator) -> tuple[Tally, Tally]:
         """`sizes` rows of each group, drawn without replacement, and the rest.

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.data.labels import Lookup
+from sparseprior.data.labels import Lookup, plain
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers
 
@@ -20,7 +21,7 @@ class Masses(Batch):
     Where the labels are numbers, the cdf, quantiles and moments are those of the known labels.
     """
 
-    labels: Array  # (levels,) sorted and distinct
+    labels: Array  # (levels,) distinct, and sorted unless they have an order of their own
     masses: Array  # (members, levels)
 
     noun = "categories"
@@ -107,3 +108,26 @@ class Masses(Batch):
         if self.labels.dtype.kind not in "biuf":
             raise self._lacks(what)
         return self.labels.astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedMasses(Masses):
+    """The cdf and the quantiles follow the order of the labels."""
+
+    noun = "ordered categories"
+
+    @property
+    def ranks(self) -> Masses:
+        return Masses(np.arange(len(self.labels)), self.masses)
+
+    def cdf(self, x: Array) -> Array:
+        if self.labels.dtype.kind in "iuf" and (np.diff(self.labels) > 0).all():
+            return super().cdf(x)
+        asked = x if x.strides[1] else x[:, :1]
+        places = self._lookup.many(asked)
+        for stray in plain(asked[places < 0][:1]):
+            raise InputError(f"{stray!r} is not among the categories {plain(self.labels[:12])}.")
+        return self.ranks.cdf(np.broadcast_to(places, x.shape))
+
+    def icdf(self, p: Array) -> Array:
+        return self.labels[self._level_reaching(p)]

@@ -110,7 +110,7 @@ class GroupDensity(DensityMixin, _OfGroups):  # type: ignore[misc]
         for block in blocks(len(order), _ROWS_AT_ONCE):
             rows = order[block]
             known, member = np.unique(position[rows], return_inverse=True)
-            estimates = self.prior_.model.mean(self.posterior_._counted.tally.take(known))
+            estimates = self.prior_.model.mean(self.posterior_._tally.take(known))
             scores[rows] = estimates.take(member).logpdf(points[None, rows])[0]
         return np.where(present, scores, np.nan)
 

@@ -7,10 +7,12 @@ import numpy as np
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import borrowed_cores
 from sparseprior.core.types import Array, Kind, Seed
+from sparseprior.data.matrix import DETAIL, VALUE
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.learning.scale import Step, Support, stated_scale
-from sparseprior.models.model import FeatureModel, Model
+from sparseprior.learning.scale import Step, Support, scale_of_ranks, stated_scale
+from sparseprior.models.model import Model, RowModel
+from sparseprior.models.ordered import OrderedModel, ranks_of
 from sparseprior.models.scale import Scale
 from sparseprior.posterior.prior import Prior
 
@@ -30,33 +32,45 @@ def fit_prior(
 ) -> Prior:
     generator, filled = np.random.default_rng(rng), np.flatnonzero(rows.tally.rows)
     _check(rows, len(filled), kind)
-    plain = rows.plain.tally
-    if plain.levels is not None and (support is not None or step is not None):
-        raise InputError("support and step apply to numbers, not to categories.")
-    stated = stated_scale(math.prod(plain.values.shape[1:]), kind, support, step)
-    stated.check(plain.values, rows.value_names)
+    stated, sizes = (
+        _stated(rows, kind, support, step),
+        (len(filled), int(rows.tally.counts.sum()), rows.left_out),
+    )
+    table = rows.unweighted(generator)
 
-    def without_features() -> Model:
-        return _learn(_sample(plain, generator), stated, kind, rows.value_names, generator)
+    def from_values() -> Model:
+        return _learn(_sample(table.plain.tally, generator), table, stated, kind, generator)
 
     with borrowed_cores():
-        if rows.features:
-            from sparseprior.learning.features.fit import learn_with_features
+        if table.is_matrix:
+            from sparseprior.learning.features.fit import learn_from_rows
 
-            model = learn_with_features(
-                rows.tally, rows.features, stated, kind, without_features, generator
-            )
+            model = learn_from_rows(table, stated, kind, from_values, generator)
         else:
-            model = without_features()
-    sizes = len(filled), int(plain.counts.sum()), rows.left_out
+            model = from_values()
     features = tuple(
         feature.with_levels(_levels_of(model, at)) for at, feature in enumerate(rows.features)
     )
-    return Prior(model, rows.value_names, rows.group_names, *sizes, features)
+    return Prior(model, rows.value_names, rows.group_names, *sizes, features, rows.form)
+
+
+def _stated(rows: Rows, kind: Kind | None, support: Support | None, step: Step | None) -> Scale:
+    form, values = rows.form, rows.tally.values
+    if support is not None or step is not None:
+        if rows.tally.levels is not None:
+            raise InputError("support and step apply to numbers, not to categories.")
+        if form.trials is not None or form.exposure is not None:
+            raise InputError("support and step do not apply to trials or to an exposure.")
+    if form.trials is not None:
+        return scale_of_ranks(np.arange(2))
+    values = values[values[:, DETAIL] == 0, VALUE] if rows.is_matrix else values
+    stated = stated_scale(math.prod(values.shape[1:]), kind, support, step)
+    stated.check(values, rows.value_names)
+    return stated
 
 
 def _levels_of(model: Model, feature: int) -> Array:
-    terms = model.terms if isinstance(model, FeatureModel) else ()
+    terms = model.terms if isinstance(model, RowModel) else ()
     return np.concatenate([[], *(term.points for term in terms if term.feature == feature)])
 
 
@@ -77,7 +91,7 @@ def _check(rows: Rows, groups: int, kind: Kind | None) -> None:
         raise InputError(f"There are no rows to learn from{cause}.")
     if groups == 1:
         raise InputError("There is only one group; a prior is learned from two or more.")
-    if rows.tally.rows.max() < 2:
+    if rows.tally.rows.max() < 2 and rows.form.exposure is None:
         raise InputError(
             "Every group has one row, so differences between groups cannot be told from noise "
             "within them. Is the group column a row identifier?"
@@ -96,20 +110,20 @@ def _affordable(tally: Tally, rng: np.random.Generator) -> Tally:
 
 
 def _learn(
-    sample: Tally,
-    stated: Scale,
-    kind: Kind | None,
-    names: tuple[str, ...],
-    rng: np.random.Generator,
+    sample: Tally, rows: Rows, stated: Scale, kind: Kind | None, rng: np.random.Generator
 ) -> Model:
-    if sample.levels is not None:
-        from sparseprior.learning.column.categories import learn_categories
-
-        return learn_categories(sample, rng)
     if sample.values.ndim > 1:
         from sparseprior.learning.vectors import learn_vectors
 
-        return learn_vectors(sample, stated, names, rng)
+        return learn_vectors(sample, stated, rows.value_names, rng)
     from sparseprior.learning.column.numeric import learn_numeric
 
-    return learn_numeric(sample, stated, kind, rng)
+    if sample.levels is None:
+        return learn_numeric(sample, stated, kind, rng)
+    booleans = np.array([False, True]) if sample.levels.dtype == bool else None
+    if (order := booleans if rows.form.order is None else rows.form.order) is not None:
+        on_ranks = learn_numeric(ranks_of(sample, order), scale_of_ranks(order), None, rng)
+        return OrderedModel(order, on_ranks, rows.form.order is not None)
+    from sparseprior.learning.column.categories import learn_categories
+
+    return learn_categories(sample, rng)

@@ -32,13 +32,20 @@ def stated_scale(
     return Scale(usual, bounds, np.array([one is not None for one in steps]))
 
 
-def with_inferred(stated: Scale, values: Array) -> Scale:
-    """What was not stated, from the values: their step, and whether they are ever negative."""
+def scale_of_ranks(order: Array) -> Scale:
+    return stated_scale(1, None, (0, max(len(order) - 1, 1)), 1)
+
+
+def with_inferred(stated: Scale, values: Array, least: float = 0.0) -> Scale:
+    """What was not stated, from the values: their step, and whether they are ever negative.
+
+    `least` is that of any further values, which say nothing of the step.
+    """
     usual, values = stated.usual, values.reshape(-1, len(stated))
     step, origin = usual.step.copy(), usual.origin.copy()
     for column in np.flatnonzero(~stated.step_is_stated):
         step[column], origin[column] = find_step(values[:, column])
-    never_negative = np.isinf(stated.support).all(axis=0) & (values.min(axis=0) >= 0)
+    never_negative = np.isinf(stated.support).all(axis=0) & (values.min(axis=0, initial=least) >= 0)
     low = np.where(never_negative, 0.0, usual.low)
     return replace(stated, usual=Recording(step, origin, low, usual.high))
 

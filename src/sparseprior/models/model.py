@@ -9,7 +9,7 @@ import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
-from sparseprior.data.features import FIRST
+from sparseprior.data.matrix import FIRST
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 
@@ -84,8 +84,8 @@ class Model(ABC):
         raise NotImplementedError
 
 
-class FeatureModel(Model):
-    """A prior whose tallies hold each row's features beside its value; see `data.features`."""
+class RowModel(Model):
+    """A prior whose tallies hold more of each row than its value; see `data.matrix`."""
 
     @property
     @abstractmethod
@@ -98,14 +98,16 @@ class FeatureModel(Model):
         """Of its additive part."""
 
     @abstractmethod
-    def predictor(self, tally: Tally, members: Array, x: Array) -> Callable[[slice], Batch]:
+    def predictor(
+        self, tally: Tally, members: Array, x: Array, exposures: Array | float = 1.0
+    ) -> Callable[[slice], Batch]:
         """What makes the laws of any block of new rows, from each one's group and features."""
 
     @abstractmethod
     def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
         """Simulated groups, features and all."""
 
-    def adjusted(self) -> "FeatureModel":
+    def adjusted(self) -> "RowModel":
         """The model whose estimates put every group at the table's common mix of rows."""
         return self
 

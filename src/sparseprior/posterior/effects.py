@@ -16,7 +16,7 @@ from sparseprior.data import frames, labels
 from sparseprior.data.features import MISSING, Feature, hashes, reading_of
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
-from sparseprior.models.model import FeatureModel
+from sparseprior.models.model import RowModel
 
 _LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _MOST_VALUES, _MOST_CATEGORIES = 24, 12
@@ -81,7 +81,7 @@ def as_text(value: object) -> str:
     )
 
 
-def effects_of(model: FeatureModel | None, features: tuple[Feature, ...], level: float) -> Effects:
+def effects_of(model: RowModel | None, features: tuple[Feature, ...], level: float) -> Effects:
     found = {}
     for index, feature in enumerate(features if model else ()):
         assert model
@@ -137,7 +137,7 @@ def _settings(feature: Feature, own: Array) -> Iterator[tuple[str, list[Any], Ar
         yield feature.name, values, columns, counts / counts.sum()
 
 
-def _expected(model: FeatureModel, x: Array) -> tuple[Array, object]:
+def _expected(model: RowModel, x: Array) -> tuple[Array, object]:
     """The mean over each of x's sets of rows; for categories, the chance of the most affected."""
     rows = x.reshape(-1, x.shape[2])
     laws = model.predictor(Tally.empty(), np.zeros(len(rows), np.int64), rows)(slice(None))

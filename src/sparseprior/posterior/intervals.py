@@ -15,6 +15,7 @@ from sparseprior.data.tally import Tally
 from sparseprior.distances.between import paired
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch, numbers
+from sparseprior.distributions.masses import OrderedMasses
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.models.model import Model
 
@@ -53,12 +54,18 @@ class Uncertainty:
 
     def cdf_interval(self, x: Array, level: float, column: Column = None) -> Array:
         """(2, points, groups)"""
-        (estimate, draws), points = self._views(column), numbers(x)
+        estimate, draws = self._views(column)
+        points = x if isinstance(estimate, OrderedMasses) else numbers(x)
         return self._central(draws.cdf(self._for_draws(points)), level, estimate.cdf(points))
 
     def icdf_interval(self, p: Array, level: float, column: Column = None) -> Array:
         """(2, points, groups)"""
         estimate, draws = self._views(column)
+        if isinstance(estimate, OrderedMasses) and isinstance(draws, OrderedMasses):
+            ranks = self._central(
+                draws.ranks.icdf(self._for_draws(p)), level, estimate.ranks.icdf(p)
+            )
+            return np.asarray(estimate.labels[ranks])
         return self._central(draws.icdf(self._for_draws(p)), level, estimate.icdf(p))
 
     def pmf_interval(self, x: Array, level: float) -> Array:

@@ -13,11 +13,11 @@ import numpy as np
 
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
-from sparseprior.data.features import values_only
+from sparseprior.data.matrix import values_only
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
-from sparseprior.models.model import FeatureModel, Model
+from sparseprior.models.model import Model, RowModel
 from sparseprior.models.weights import by_size
 from sparseprior.posterior.intervals import some_columns
 from sparseprior.posterior.simulation import prior_draws
@@ -66,7 +66,7 @@ def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
     def simulate(block: slice) -> tuple[Array, int]:
         rng = np.random.default_rng([seed, block.start])
         count = block.stop - block.start
-        if isinstance(model, FeatureModel):
+        if isinstance(model, RowModel):
             tally = model.new_groups(count, rows, rng)
         else:
             tally = prior_draws(model, count, rng).tally(rows, rng)
@@ -79,8 +79,8 @@ def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
 
 
 def _regret(model: Model, tally: Tally) -> Array:
-    featured = isinstance(model, FeatureModel)
-    if isinstance(model, FeatureModel) and (own := model.surprise(tally)) is not None:
+    featured = isinstance(model, RowModel)
+    if isinstance(model, RowModel) and (own := model.surprise(tally)) is not None:
         return own
     final, total = model.mean(tally), np.zeros(len(tally))
     # Past the sizes that it was tried on, the prior cannot say how much detail is ordinary.

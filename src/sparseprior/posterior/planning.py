@@ -15,6 +15,7 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.batch import numbers
 from sparseprior.models.model import Model
 from sparseprior.posterior.intervals import (
     Column,
@@ -66,7 +67,7 @@ class Measure:
             ends = block.pmf_interval(np.broadcast_to(self.at, shape), self.level)
         else:
             ends = block.cdf_interval(np.full(shape, self.at), self.level, self.column)
-        return np.asarray(ends[1, 0] - ends[0, 0])
+        return np.asarray(np.diff(numbers(ends[:, 0]), axis=0)[0])
 
     def __str__(self) -> str:
         if self.at is None and self.quantile is None:

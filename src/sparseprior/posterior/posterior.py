@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +19,15 @@ from sparseprior.core.progress import ticker
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array, Seed
 from sparseprior.data import frames, labels
+from sparseprior.data.forms import RowOptions
+from sparseprior.data.matrix import values_only
 from sparseprior.data.pooling import pooled
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
+from sparseprior.data.weighting import effective
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
-from sparseprior.models.model import FeatureModel
+from sparseprior.models.model import RowModel
 from sparseprior.posterior import planning
 from sparseprior.posterior.intervals import (
     Column,
@@ -80,15 +83,13 @@ class Posterior(Plottable):
         """How many rows had a missing value or group."""
         return self._counted.left_out
 
-    def update(
-        self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
-    ) -> Posterior:
+    def update(self, values: Any, groups: Any = None, **options: Unpack[RowOptions]) -> Posterior:
         """Add rows, of known groups or new ones. The result is as if all had come at once."""
         names = {
             "value_names": self.prior.value_names or self._counted.value_names,
             "group_names": self._counted.group_names,
         }
-        rows = self.prior._gather(values, groups, data=data, counts=counts, **names)
+        rows = self.prior._gather(values, groups, **self._counted.form.defaults(options), **names)
         rows.warn()
         return self._condition(rows)
 
@@ -107,22 +108,25 @@ class Posterior(Plottable):
         ball has `radius=`, by default sqrt(k log n / n) with the prior's dimension or your `k=`.
         """
         seed = None if rule == "mean" else as_integer(rng)
-        make = partial(
-            _apply, Rule.of(self.prior.model, rule, **options), self._counted.tally, seed
-        )
+        make = partial(_apply, Rule.of(self.prior.model, rule, **options), self._tally, seed)
         return Distribution(make, self._blocks(), single=self.single)
 
-    def predict(self, rows: Any, groups: Any = None) -> Distribution:
+    def predict(self, rows: Any, groups: Any = None, *, exposure: Any = None) -> Distribution:
         """A distribution for each row of a table, from its features and its group, known or new.
 
         The labels are in the columns that they came in, unless `groups` gives others, or labels.
+        So is the `exposure`, if the prior has one; where the table has none, it is one unit.
         """
-        return predict(self.prior.model, self.prior._features, self._counted, rows, groups)
+        exposure = self.prior._form.defaults({"data": rows, "exposure": exposure}).get("exposure")
+        if exposure is not None and self.prior._form.exposure is None:
+            raise InputError("This prior was learned without exposure=.")
+        counted = replace(self._counted, tally=self._tally)
+        return predict(self.prior.model, self.prior._features, counted, rows, groups, exposure)
 
     def adjusted(self) -> Posterior:
         """Every group at the table's common mix of row features: a like-for-like comparison."""
         model = self.prior.model
-        if not isinstance(model, FeatureModel):
+        if not isinstance(model, RowModel):
             return self
         return replace(self, prior=replace(self.prior, model=model.adjusted()))
 
@@ -154,7 +158,9 @@ class Posterior(Plottable):
     ) -> Request:
         return Request(
             None if quantiles is None else probabilities(quantiles).ravel(),
-            numbers(above).ravel(),
+            numbers(above).ravel()
+            if self.prior._form.order is None
+            else frames.as_array(above).ravel(),
             self._known(labels.as_array(list(categories))),
             None if level is None else checked_level(level),
             self._counted.value_names or self.prior.value_names,
@@ -210,7 +216,7 @@ class Posterior(Plottable):
     def p_value(self, *, rng: Seed = 0) -> Any:
         """The share of ordinary groups that are as unlike the rest as this one."""
         self._blocks()
-        return self._shaped(p_values(self.prior.model, self._counted.tally, as_integer(rng)))
+        return self._shaped(p_values(self.prior.model, self._tally, as_integer(rng)))
 
     def rows_needed(
         self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
@@ -222,7 +228,7 @@ class Posterior(Plottable):
         """
         chosen, target = Measure.with_target(tv, width, **measure)
         curve, now = self._standing(chosen, rng)
-        needed = curve.rows_needed(target, self._counted.tally.rows, now)
+        needed = curve.rows_needed(target, self._tally.rows, now)
         return planning.for_one(needed) if self.single else needed
 
     def plan(self, budget: int, *, rng: Seed = 0, **measure: Any) -> Any:
@@ -231,7 +237,7 @@ class Posterior(Plottable):
         The table gives each group's `new_rows`, and its error `now` and `after` them. With `at=` or
         `quantile=`, as in `rows_needed`, the error is the width of that interval.
         """
-        (curve, now), rows = self._standing(Measure(**measure), rng), self._counted.tally.rows
+        (curve, now), rows = self._standing(Measure(**measure), rng), self._tally.rows
         new = curve.allocate(whole("budget", budget, 0, 10**12), rows, now)
         return self.table(
             {"new_rows": new, "now": now, "after": now * curve(rows + new) / curve(rows)}
@@ -271,6 +277,14 @@ class Posterior(Plottable):
         return f"<Posterior: {groups}, {rows:,} rows, {self.prior.kind}>"
 
     @cached_property
+    def _tally(self) -> Tally:
+        """The rows as the model takes them."""
+        if self._counted.form.weights is None:
+            return self._counted.tally
+        model = self.prior.model
+        return model.admit(weighed(self._counted, plain=not isinstance(model, RowModel)))
+
+    @cached_property
     def _lookup(self) -> labels.Lookup:
         return labels.Lookup(self.groups)
 
@@ -289,7 +303,7 @@ class Posterior(Plottable):
         self, work: Callable[[Uncertainty, slice], Result], level: float | None, rng: Seed
     ) -> list[Result]:
         """`work` on each block of groups, with the draws that `level` needs, if there is one."""
-        model, tally, seed = self.prior.model, self._counted.tally, as_integer(rng)
+        model, tally, seed = self.prior.model, self._tally, as_integer(rng)
         size = draws_for(level or 0, _DRAWS_FOR_ONE if len(self) == 1 else _DRAWS)
         parts = self._blocks(None if level is None else groups_at_once(model, size))
         tick = ticker("Estimating", len(parts))
@@ -320,7 +334,7 @@ class Posterior(Plottable):
 
     def _known(self, categories: Array) -> Array:
         if len(categories) and self.prior.kind == "categorical":
-            seen = [self.prior.estimate().categories, self._counted.tally.levels]
+            seen = [self.prior.estimate().categories, self._tally.levels]
             check_categories(categories, labels.chain(*(one for one in seen if one is not None)))
         return categories
 
@@ -336,6 +350,11 @@ class Posterior(Plottable):
 
     def _shaped(self, result: Array) -> Any:
         return result[0] if self.single else result
+
+
+def weighed(rows: Rows, *, plain: bool) -> Tally:
+    tally = rows.tally if rows.form.weights is None else effective(rows.tally)
+    return values_only(tally) if plain and rows.is_matrix else tally
 
 
 def _is_mask(label: Any) -> bool:

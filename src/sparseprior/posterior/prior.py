@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,17 +16,20 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.features import Feature
-from sparseprior.data.rows import Rows, gather
+from sparseprior.data.forms import Form, RowOptions
+from sparseprior.data.gathering import gather
+from sparseprior.data.matrix import FIRST, as_matrix, recounted
+from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.models.exact import finite
 from sparseprior.models.exact.mixture import Mixture
-from sparseprior.models.model import FeatureModel, Model
+from sparseprior.models.model import Model, RowModel
 from sparseprior.posterior import planning, ratios
 from sparseprior.posterior.effects import Effects, effects_of
 from sparseprior.posterior.intervals import checked_level
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
-from sparseprior.posterior.posterior import Posterior
+from sparseprior.posterior.posterior import Posterior, weighed
 from sparseprior.posterior.reweight import reweight
 
 
@@ -50,6 +53,7 @@ class Prior(Plottable):
     training_rows: int = 0
     left_out: int = 0
     _features: tuple[Feature, ...] = ()
+    _form: Form = field(default_factory=Form)
 
     @classmethod
     def from_masses(cls, matrix: ArrayLike, weights: ArrayLike | None = None) -> Prior:
@@ -78,25 +82,32 @@ class Prior(Plottable):
         """The names of the columns that rows need beside their value and their group."""
         return tuple(feature.name for feature in self._features)
 
-    def update(
-        self, values: Any, groups: Any = None, *, data: Any = None, counts: Any = None
-    ) -> Posterior:
+    def update(self, values: Any, groups: Any = None, **options: Unpack[RowOptions]) -> Posterior:
         """Condition on rows: arrays, or names of columns in `data`. Without groups, on one."""
-        rows = self._gather(values, groups, data=data, counts=counts)
+        rows = self._gather(values, groups, **options)
         rows.warn()
         return self._condition(rows)
 
     def _gather(self, values: Any, groups: Any, **options: Any) -> Rows:
         """Count rows as this prior takes them: of its kind, and with its columns in its order."""
-        options = {"value_names": self.value_names, **options}
+        options = {"value_names": self.value_names, **self._form.defaults(options)}
         return gather(values, groups, kind=self.kind, features=self._features, **options)
 
     def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
-        if isinstance(self.model, FeatureModel):
-            rows = replace(rows, features=self._features)
-        else:
+        self._form.check(rows.form)
+        if isinstance(self.model, RowModel):
+            form = rows.form.joined(replace(rows.form, censored=self._form.censored))
+            rows = replace(rows, tally=as_matrix(rows.tally), features=self._features, form=form)
+        elif rows.form.weights is None:
             rows = rows.plain
+        else:  # the model sees these only once a group's rows are all in, and weighed
+            self.model.admit(rows.plain.tally)
+            bare = as_matrix(rows.tally).values[:, :FIRST]
+            return Posterior(
+                self,
+                replace(rows, tally=recounted(rows.tally, bare, rows.tally.levels), features=()),
+            )
         return Posterior(self, replace(rows, tally=self.model.admit(rows.tally)))
 
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
@@ -107,7 +118,7 @@ class Prior(Plottable):
         """What each feature does to the expected value, with intervals. It prints and plots."""
         if not self.features:
             raise InputError("This prior has no features; learn one with features=[...].")
-        model = self.model.adjusted() if isinstance(self.model, FeatureModel) else None
+        model = self.model.adjusted() if isinstance(self.model, RowModel) else None
         return effects_of(model, self._features, checked_level(level))
 
     def learning_curve(self, *, rng: Seed = 0, **measure: Any) -> LearningCurve:
@@ -127,14 +138,14 @@ class Prior(Plottable):
         values: Any,
         groups: Any,
         *,
-        data: Any = None,
-        counts: Any = None,
         tolerance: float = 1e-8,
+        **options: Unpack[RowOptions],
     ) -> Reweighted:
         """The weights of the atoms, or of a mixture's priors, that make these groups likeliest."""
-        rows = self._gather(values, groups, data=data, counts=counts)
+        rows = self._gather(values, groups, **options)
         rows.warn()
-        best = reweight(self.model, rows.plain.tally, tolerance)
+        self._form.check(rows.form)
+        best = reweight(self.model, weighed(rows, plain=True), tolerance)
         return Reweighted(replace(self, model=self.model.with_weights(best.weights)), *best)
 
     def likelihood_ratio(

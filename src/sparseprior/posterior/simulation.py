@@ -16,7 +16,7 @@ from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories, positions
-from sparseprior.models.model import FeatureModel, Model
+from sparseprior.models.model import Model, RowModel
 
 _NUMBERS_AT_ONCE = 4_000_000
 _MOST_AT_ONCE = 128
@@ -36,7 +36,7 @@ def group_maker(
     model: Model, size: int, rng: np.random.Generator
 ) -> Callable[[int, np.random.Generator], Tally]:
     """What simulates `size` new groups of any number of rows."""
-    if isinstance(model, FeatureModel):
+    if isinstance(model, RowModel):
         return partial(model.new_groups, size)
     return partial(model.simulate, prior_draws(model, size, rng))
 
@@ -51,7 +51,7 @@ class Simulation:
     trials: int
 
     def __post_init__(self) -> None:
-        if isinstance(self.model, FeatureModel):
+        if isinstance(self.model, RowModel):
             raise InputError("Risk is simulated for priors without features; see sp.backtest.")
 
     def run(self, score: Score, rng: Seed, *, threaded: bool = True) -> Array:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from sparseprior.data import identity, labels
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
+from sparseprior.distributions.masses import OrderedMasses
 from sparseprior.models.model import Model
 from sparseprior.posterior.intervals import Column, Uncertainty
 
@@ -36,7 +38,11 @@ class Request:
         found: dict[str, Array] = {}
         if block.model.kind == "categorical":
             found.update(self._of_categories(block))
-            if self.quantiles is not None or len(self.above):
+            if isinstance(estimate, OrderedMasses) and estimate.labels.dtype.kind not in "iuf":
+                found.update(self._of_order(block, estimate, None, [0.5]))
+            elif (
+                self.quantiles is not None or len(self.above) or isinstance(estimate, OrderedMasses)
+            ):
                 found.update(self._of_numbers(block, estimate, None))
         elif estimate.event_shape:
             for column in range(*estimate.event_shape):
@@ -53,7 +59,12 @@ class Request:
         ends = None if self.level is None else block.mean_interval(self.level, column)[:, None]
         yield from _with_ends(["mean"], estimate.mean()[None], ends)
         yield "sd", np.sqrt(estimate.variance())
-        quantiles = np.array([0.5, 0.9]) if self.quantiles is None else self.quantiles
+        yield from self._of_order(block, estimate, column, [0.5, 0.9])
+
+    def _of_order(
+        self, block: Uncertainty, estimate: Batch, column: Column, usual: list[float]
+    ) -> Named:
+        quantiles = np.array(usual) if self.quantiles is None else self.quantiles
         levels, limits = _for_each(quantiles, block), _for_each(self.above, block)
         if len(levels):
             ends = None if self.level is None else block.icdf_interval(levels, self.level, column)
@@ -123,5 +134,5 @@ def _with_ends(names: list[str], values: Array, ends: Array | None) -> Named:
             yield f"{name}_high", ends[1, index]
 
 
-def _short(number: float) -> str:
-    return np.format_float_positional(number, trim="-")
+def _short(point: Any) -> str:
+    return np.format_float_positional(point, trim="-") if isinstance(point, float) else str(point)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,7 +74,8 @@ def _posterior(
 ) -> None:
     level = number("level", level, 0, 1, strict=True)
     model, names = posterior.prior.model, posterior.prior.value_names
-    tally = posterior._counted.tally.take(slice(whole("most", most, 1)))
+    first = np.arange(min(whole("most", most, 1), len(posterior)))
+    tally = posterior._tally.take(first)
     laws = model.mean(tally)
     if laws.event_shape > (1,) and column is None:
         handles = _contours(ax, laws, names, style)
@@ -86,13 +86,15 @@ def _posterior(
         view = _view(ax, laws, column, bins, names, model.kind == "categorical")
         masses, band = view.masses(laws), bands(model, tally, [view], level, _DRAWS)[0]
         handles = [_outline(ax, view, each, style) for each in masses.T]
-        plain = replace(posterior._counted, tally=tally).plain.tally
+        plain = posterior._counted.take(first).plain.tally
         for index, line in enumerate(handles):
             _band(ax, view, band[:, :, index], line.get_color())
             _rows(ax, view, plain.take(slice(index, index + 1)), names, line.get_color())
     if not posterior.single and len(handles) <= _MOST_IN_A_LEGEND:
         groups = names_of(posterior.groups[: len(tally)])
-        entries = [f"{name} (n = {n:,.0f})" for name, n in zip(groups, tally.rows, strict=True)]
+        entries = [
+            f"{name} (n = {n:,.0f})" for name, n in zip(groups, posterior.rows[first], strict=True)
+        ]
         ax.legend(handles, map(literal, entries), frameon=False)
     _say_if_cut(ax, len(tally), len(posterior))
 

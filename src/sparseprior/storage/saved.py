@@ -10,8 +10,8 @@ import numpy as np
 
 from sparseprior.core import limits
 from sparseprior.core.errors import InputError
-from sparseprior.data.features import FIRST, VALUE
 from sparseprior.data.files.atomic import replacing
+from sparseprior.data.matrix import FIRST, VALUE
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.storage import archive, version_1

@@ -59,7 +59,7 @@ _NUMBER, _WHOLE, _FLAG, _TEXT = _plain(int, float), _plain(int), _plain(bool), _
 _VECTOR, _MATRIX, _MATRICES = (_array("fi", dimensions) for dimensions in (1, 2, 3))
 _OFFSETS, _FLAGS, _LABELS = _array("i", 1), _array("b", 1), _array("biufmMOSUT", 1)
 _NAMES, _ATOMS, _WEIGHTS = _list(_TEXT), _part("atoms"), _part("stacking weights")
-_WITH_FEATURES = ("latent", "two categories", "many categories")
+_OF_ROWS = ("latent", "counts", "ordered rows", "many categories")
 _ADDITIVE, _TREES = _part("additive"), _optional(_part("trees"))
 _EXACT = (
     *("finite", "finite masses", "mixture", "dirichlet"),
@@ -74,14 +74,24 @@ def _entry(home: str, **fields: Type) -> Entry:
 SCHEMA = {
     "prior": _entry(
         "posterior.prior.Prior",
-        model=_part("numbers", "categories", "vectors", *_WITH_FEATURES, *_EXACT),
+        model=_part("numbers", "categories", "ordered", "vectors", *_OF_ROWS, *_EXACT),
         value_names=_NAMES,
         group_names=_NAMES,
         training_groups=_WHOLE,
         training_rows=_WHOLE,
         left_out=_WHOLE,
         features=_list(_part("feature")),
-    )._replace(attributes={"features": "_features"}),
+        form=_part("form"),
+    )._replace(attributes={"features": "_features", "form": "_form"}),
+    "form": _entry(
+        "data.forms.Form",
+        trials=_optional(_TEXT),
+        exposure=_optional(_TEXT),
+        weights=_optional(_TEXT),
+        censored=_optional(_TEXT),
+        censoring=_TEXT,
+        order=_optional(_LABELS),
+    ),
     "posterior": Entry(
         "posterior.posterior.Posterior",
         {"prior": _part("prior"), "rows": _part("rows")},
@@ -96,6 +106,7 @@ SCHEMA = {
         group_names=_NAMES,
         backend=_TEXT,
         group_types=_list(_plain(tuple)),
+        form=_part("form"),
         features=_list(_part("feature")),
     ),
     "tally": _entry(
@@ -135,6 +146,9 @@ SCHEMA = {
         "models.column.categories.CategoricalModel",
         ranking=_part("ranking"),
         on_ranks=_part("numbers"),
+    ),
+    "ordered": _entry(
+        "models.ordered.OrderedModel", labels=_LABELS, on_ranks=_part("numbers"), is_stated=_FLAG
     ),
     "ranking": _entry("distributions.ranked.Ranking", known=_LABELS),
     "families": _entry(
@@ -189,7 +203,9 @@ SCHEMA = {
         "data.features.Feature", name=_TEXT, kind=_among(FeatureKind), levels=_LABELS
     ),
     "latent": _entry(
-        "models.features.model.LatentModel",
+        "models.features.latent.LatentModel",
+        horizons=_VECTOR,
+        censoring=_MATRIX,
         scale=_part("scale"),
         axis=_part("axis"),
         regression=_part("regression"),
@@ -199,8 +215,27 @@ SCHEMA = {
         most_rows=_NUMBER,
         at_common_mix=_FLAG,
     ),
-    "two categories": _entry(
-        "models.features.categories.TwoCategories", labels=_LABELS, latent=_part("latent")
+    "counts": _entry(
+        "models.features.counts.CountModel",
+        regression=_part("regression"),
+        population=_part("population"),
+        most_rows=_NUMBER,
+        at_common_mix=_FLAG,
+        rates=_part("rates"),
+        exposures=_VECTOR,
+    ),
+    "rates": _entry(
+        "models.features.counts.RatePrior",
+        noise=_part("count noise"),
+        effects=_part("standard shape"),
+        centre=_NUMBER,
+        spread=_NUMBER,
+    ),
+    "count noise": _entry(
+        "models.features.count_noise.CountNoise", linear=_NUMBER, square=_NUMBER, zeros=_NUMBER
+    ),
+    "ordered rows": _entry(
+        "models.ordered.OrderedRows", labels=_LABELS, on_ranks=_part("latent"), is_stated=_FLAG
     ),
     "many categories": _entry(
         "models.features.categories.ManyCategories",

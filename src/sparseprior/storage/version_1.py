@@ -42,6 +42,10 @@ _SMOOTH_LEVELS, _JUDGING_ROWS, _MOST_ROWS_LEARNED = 5, 250.0, 400
 _OUTLIERS = 0.05  # with so many, a normal over location and scale is close to its Student t
 # It let a group's evidence veto a family, and cut the share of one far wider than the group.
 _LEAST_POWER, _FAR_WIDER, _MOST_ADDED, _REACH = 0.1, 3.0, 0.05, 20.0
+_PLAIN_ROWS = Part(
+    "form",
+    {**dict.fromkeys(["trials", "exposure", "weights", "censored", "order"]), "censoring": "right"},
+)
 
 
 def upgraded(value: Any) -> Any:
@@ -56,7 +60,7 @@ def upgraded(value: Any) -> Any:
 
 
 def _posterior(old: Fields) -> Part:
-    old["counted"].fields.update(group_types=(), features=())
+    old["counted"].fields.update(group_types=(), features=(), form=_PLAIN_ROWS)
     return Part("posterior", {"prior": old["prior"], "rows": old["counted"]})
 
 
@@ -69,7 +73,7 @@ def _prior(old: Fields) -> Part:
         numbers.fields["tree"].fields.update(
             training_rows=rows, least_coarseness=min(3 / old["training_groups"] + 90 / rows, 1)
         )
-    return Part("prior", {**old, "features": ()})
+    return Part("prior", {**old, "features": (), "form": _PLAIN_ROWS})
 
 
 def _numbers(old: Fields) -> Part:

@@ -21,8 +21,9 @@ from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.margins import Margins
 from sparseprior.data.files.numbers import NumberReader, holds_numbers
 from sparseprior.data.files.piece import FAULT, LEAD, ROW, WANTED, Piece
+from sparseprior.data.gathering import gather
 from sparseprior.data.missing_codes import plain_code
-from sparseprior.data.rows import Rows, gather
+from sparseprior.data.rows import Rows
 
 STANDARD_INPUT = "-"
 

@@ -12,25 +12,22 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.progress import ticker
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array, Kind, Seed
-from sparseprior.data.features import FIRST, VALUE, values_only
+from sparseprior.data.matrix import FIRST, VALUE, values_only
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
+from sparseprior.learning.backtest import design
 from sparseprior.learning.backtest.judges import EachRow, Exam, OfCategories, OfNumbers
 from sparseprior.learning.backtest.result import ERRORS, METHODS, METRICS, Backtest, Score
 from sparseprior.learning.fit import fit_prior
 from sparseprior.learning.scale import Step, Support, stated_scale, with_inferred
-from sparseprior.models.model import FeatureModel
+from sparseprior.models.model import RowModel
 from sparseprior.posterior.intervals import some_columns
 from sparseprior.posterior.prior import Prior
 
 Judge = OfCategories | OfNumbers
 
-_FOLDS = 4
-_ENOUGH_GROUPS, _MOST_IN_A_FOLD = 200, 600
 _MOST_REPEATS = 8  # few groups are each split several times
-_MOST_HIDDEN = 40
-_MOST_ALONE = 640
 _MOST_POOLED = 20_000
 _MATERIAL = 1.05  # a ratio of squared errors
 
@@ -53,11 +50,17 @@ def run_backtest(
     rng: Seed = None,
 ) -> Backtest:
     generator, asked = np.random.default_rng(rng), whole("rows", rows, 1)
+    table = table.unweighted(generator)
     tally = table.tally.take(np.flatnonzero(table.tally.rows))
     if table.left_out and not len(tally):
         raise InputError(f"All {table.left_out:,} rows have a missing value or group.")
-    rows = _affordable(tally.rows, asked)
-    folds = _folds(np.flatnonzero(tally.rows > rows), generator)
+    learn = partial(fit_prior, kind=kind, support=support, step=step, rng=generator)
+    if table.form.has_details:
+        from sparseprior.learning.backtest.by_likelihood import run_by_likelihood
+
+        return run_by_likelihood(replace(table, tally=tally), learn, asked, generator)
+    rows = design.affordable(tally.rows, asked)
+    folds = design.folds(np.flatnonzero(tally.rows > rows), generator)
     tick = ticker("Backtesting", len(folds) + 1)
 
     def plain(some: Tally) -> Tally:
@@ -66,17 +69,15 @@ def run_backtest(
     def learn_without(fold: Array) -> Learned:
         others = tally.take(np.delete(np.arange(len(tally)), fold))
         training = replace(table, tally=others)
-        learn = partial(fit_prior, kind=kind, support=support, step=step, rng=generator)
         prior, with_features = learn(training.plain), learn(training) if table.features else None
         tick()
         return Learned(prior, _as_one_group(plain(others), generator), with_features)
 
     learned = [learn_without(fold) for fold in folds]
     scored = np.concatenate(folds)
-    repeats = int(np.clip(_MOST_IN_A_FOLD // len(scored), 1, _MOST_REPEATS))
+    repeats = int(np.clip(design.MOST_IN_A_FOLD // len(scored), 1, _MOST_REPEATS))
     groups = tally.take(scored.repeat(repeats))
-    to_hide = np.minimum(groups.rows // 4, groups.rows - rows).clip(1, _MOST_HIDDEN)
-    hidden, rest = groups.split(to_hide.astype(np.int64), generator)
+    hidden, rest = groups.split(design.to_hide(groups.rows, rows), generator)
     featured, spare = rest.split(rows, generator)
     shown, spare = plain(featured), plain(spare)
     # Each hidden row keeps its own entry, so that it can have its own law.
@@ -110,7 +111,7 @@ def run_backtest(
         return Score.of(marks.reshape(-1, repeats).mean(axis=1))
 
     gains = {}
-    for size in _sizes_alone(rest.rows[::repeats], rows):
+    for size in design.sizes_alone(rest.rows[::repeats], rows):
         able = np.flatnonzero(rest.rows >= size)
         own = shown.take(able).split(size, generator)[0]
         own = own.plus(spare.take(able).split(max(size - rows, 0), generator)[0])
@@ -155,31 +156,6 @@ def run_backtest(
     )
 
 
-def _affordable(sizes: Array, rows: int) -> int:
-    """`rows` if enough groups have more; or else half of what they have."""
-    several = np.sort(sizes[sizes > 1])
-    if len(sizes) < 3 or len(several) < 2:
-        raise InputError(
-            "A backtest needs three groups, two of them with several rows; "
-            f"there are {len(sizes):,}, and {len(several):,} with several."
-        )
-    size = int(several[-np.clip(len(several) // 4, 2, 50)])
-    return rows if size > rows else size // 2
-
-
-def _folds(groups: Array, rng: np.random.Generator) -> list[Array]:
-    """Each fold costs a new prior, so there are only as many as give enough groups."""
-    folds = np.array_split(rng.permutation(groups), min(_FOLDS, len(groups)))
-    return [fold[:_MOST_IN_A_FOLD] for fold in folds[: -(-_ENOUGH_GROUPS // len(folds[0]))]]
-
-
-def _sizes_alone(available: Array, rows: int) -> list[int]:
-    """Halvings and doublings of `rows`, up to the most that enough groups can give."""
-    most = np.sort(available)[-np.clip(len(available) // 2, 2, 30)]
-    sizes = (rows * 2.0 ** np.arange(-2, 11)).clip(1, min(most, max(_MOST_ALONE, 2 * rows)))
-    return sorted({int(size) for size in sizes})
-
-
 def _judges(
     tally: Tally, prior: Prior, kind: Kind | None, support: Support | None, step: Step | None
 ) -> list[Judge]:
@@ -194,7 +170,7 @@ def _judges(
 
 def _as_one_group(tally: Tally, rng: np.random.Generator) -> Tally:
     """A sample of the rows, in which no group outweighs the rest."""
-    few = tally.split(_MOST_HIDDEN, rng)[0]
+    few = tally.split(design.MOST_HIDDEN, rng)[0]
     pooled = Tally.of(np.zeros_like(few.group), few.values, few.counts, 1, few.levels)
     return pooled.split(_MOST_POOLED if few.values.ndim == 1 else _MOST_POOLED // 20, rng)[0]
 
@@ -217,7 +193,7 @@ def _with_features(
     assert learned.with_features
     model = learned.with_features.model
     known = learned.prior.estimate().categories if model.kind == "categorical" else np.zeros(0)
-    if not isinstance(model, FeatureModel):
+    if not isinstance(model, RowModel):
         return judge.marks(
             Distribution._of(model.mean(model.admit(values_only(shown)))), exam, known
         )

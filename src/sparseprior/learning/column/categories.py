@@ -6,7 +6,6 @@ import numpy as np
 
 from sparseprior.core import limits
 from sparseprior.core.types import Array
-from sparseprior.data.labels import plain
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranking
 from sparseprior.learning.column.learner import Column, Makers, learn_column, tree_levels
@@ -35,9 +34,7 @@ _COARSE_WORTH = (5_000.0, 0.25)
 
 def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalModel:
     assert sample.levels is not None
-    levels, boolean = sample.levels, all(isinstance(one, bool) for one in plain(sample.levels[:3]))
-    if boolean and len(levels) == 1:
-        levels = np.array([levels[0], not levels[0]])
+    levels = sample.levels
     totals = np.bincount(sample.values.astype(np.int64), sample.counts, len(levels))
     order = np.argsort(-totals, kind="stable")
     ranking, cells = Ranking(levels[order]), _cells(totals[order])
@@ -45,9 +42,7 @@ def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalMode
     # By Good and Turing, unseen categories have as much as those that only one group showed.
     codes = ranks.values.astype(np.int64)
     unseen = min((ranks.counts[np.bincount(codes)[codes] == 1].sum() + 0.5) / totals.sum(), 0.8)
-    table = Training.of(
-        ranks, cells, _of_booleans if boolean else partial(_pooled, cells.widths[:-1], unseen), rng
-    )
+    table = Training.of(ranks, cells, partial(_pooled, cells.widths[:-1], unseen), rng)
     tree = PolyaTree(
         *tree_levels(_SMOOTH, _ROUGH), 0.0, _COARSE_WORTH, table.loads.sum(), 0.0, False
     )
@@ -106,12 +101,6 @@ def _pooled(categories: Array, unseen: float, counts: Array) -> Array:
     excess = expected.sum() - (1 - unseen) * totals.sum()
     expected -= luck * np.clip(excess / luck.sum(), 0, 0.8)
     return np.append((1 - unseen) * expected / expected.sum(), unseen)
-
-
-def _of_booleans(counts: Array) -> Array:
-    """By Jeffreys' prior. There is no third value to be seen."""
-    expected = counts + np.array([0.5, 0.5, 1e-15])
-    return np.asarray(expected / expected.sum())
 
 
 def _denoised(totals: Array) -> Array:

@@ -43,6 +43,8 @@ def learn_numeric(
     sample = without_outliers(sample, fences(sample))
     distinct, where = np.unique(sample.values, return_inverse=True)
     scale = with_inferred(stated, distinct)
+    if kind is None and np.isin(distinct, (0, 1)).all() and np.isinf(stated.support).all():
+        scale = replace(scale, usual=replace(scale.usual, high=np.ones(1)))
     rule, weights = scale.recording[0], row_weights(sample.rows)[sample.group]
     cells = cut_cells(distinct, np.bincount(where, sample.counts * weights), rule)
     table = Training.of(

@@ -7,7 +7,8 @@ from scipy.special import gammaln
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
-from sparseprior.data.features import FIRST, Feature, values_only
+from sparseprior.data.features import Feature
+from sparseprior.data.matrix import FIRST, values_only
 from sparseprior.data.tally import Tally
 from sparseprior.learning.features.additive import next_variance, penalty
 from sparseprior.learning.features.terms import constant_in_groups, design_for

@@ -1,45 +1,54 @@
-"""From counted rows with features to a model. Features that tell nothing are left unused."""
+"""From rows that are more than their values to a model. Features that tell nothing are left unused."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
-from sparseprior.data.features import FIRST, VALUE, Feature, hashes, values_only
+from sparseprior.data.features import Feature, hashes
+from sparseprior.data.matrix import FIRST, VALUE, values_only
+from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.learning.features.categories import learn_hints, refuse_row_features
+from sparseprior.learning.features.counts import learn_counts
 from sparseprior.learning.features.learner import learn_latent
 from sparseprior.learning.outliers import fences
-from sparseprior.learning.scale import stated_scale
+from sparseprior.learning.scale import scale_of_ranks
 from sparseprior.models.column.categories import CategoricalModel
-from sparseprior.models.features.categories import TwoCategories
 from sparseprior.models.model import Model
+from sparseprior.models.ordered import OrderedRows, ranks_of
 from sparseprior.models.scale import Scale
 
 _LUCKY_ROWS = 40  # so few may match by chance
 _MOST_GROUPS, _MOST_ENTRIES = 30_000, 300_000
 
 
-def learn_with_features(
-    tally: Tally,
-    features: Sequence[Feature],
+def learn_from_rows(
+    rows: Rows,
     stated: Scale,
     kind: Kind | None,
     without: Callable[[], Model],
     rng: np.random.Generator,
 ) -> Model:
-    """`without` learns the model that ignores them."""
-    tally = _affordable(tally.take(np.flatnonzero(tally.rows)), rng)
+    """`without` learns the model that takes only the values."""
+    tally, features = (
+        _affordable(rows.tally.take(np.flatnonzero(rows.tally.rows)), rng),
+        rows.features,
+    )
     _refuse_copies(tally, features)
+    if rows.form.exposure is not None:
+        return learn_counts(tally, features, rng)
     if tally.levels is None:
-        return learn_latent(_without_outliers(tally), features, stated, kind, rng) or without()
-    if len(tally.levels) <= 2:
-        latent = learn_latent(
-            replace(tally, levels=None), features, stated_scale(1, "count", (0, 1), 1), "count", rng
+        is_needed = rows.form.censored is not None
+        return (
+            learn_latent(_without_outliers(tally), features, stated, kind, rng, is_needed=is_needed)
+            or without()
         )
-        return TwoCategories(tally.levels, latent) if latent else without()
+    order = tally.levels if rows.form.order is None else rows.form.order
+    if len(order) <= 2 or rows.form.order is not None:
+        latent = learn_latent(ranks_of(tally, order), features, scale_of_ranks(order), "count", rng)
+        return OrderedRows(order, latent, rows.form.order is not None) if latent else without()
     refuse_row_features(tally, features)
     plain = without()
     assert isinstance(plain, CategoricalModel)

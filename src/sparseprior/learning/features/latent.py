@@ -1,6 +1,7 @@
 """Fitting the location and the log scale of latent values that are seen as intervals."""
 
 import math
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -51,21 +52,20 @@ class Sites(NamedTuple):
     precision: Array
 
 
-class LatentFit:
-    """The state of a fit of the location, and of the log scale, which take turns."""
+class LocationFit(ABC):
+    """The state of a regression, under any likelihood that Gaussian sites can stand in for."""
 
-    def __init__(
-        self, intervals: Array, counts: Array, location: AdditiveFit, *, is_binary: bool
-    ) -> None:
-        self.intervals, self.counts, self.location, self.is_binary = (
-            intervals,
-            counts,
-            location,
-            is_binary,
-        )
+    def __init__(self, counts: Array, location: AdditiveFit) -> None:
+        self.counts, self.location = counts, location
         self.offset: Array = np.zeros(len(counts))  # the trees' part of the location
         self.log_scale: AdditiveFit | None = None
         self.scales: Array = np.ones(len(counts))  # with each group's own factor
+
+    @abstractmethod
+    def sites(self) -> Sites: ...
+
+    def settle(self) -> None:
+        self.location.step(*self.sites(), 2)
 
     @property
     def locations(self) -> Array:
@@ -74,6 +74,35 @@ class LatentFit:
     @property
     def row_scales(self) -> Array:
         return self.scales if self.log_scale is None else np.exp(self.log_scale.fitted)
+
+    def widen(self, design: Design, features: Array) -> None:
+        self.location = self.location.widened(design, features)
+        self.location.step(*self.sites(), 3)
+
+    def add(self, offset: Array) -> None:
+        self.offset = self.offset + offset
+        self.location.step(*self.sites(), 1)
+
+    def log_scale_model(self) -> Additive:
+        return self.log_scale.additive() if self.log_scale else Additive(Design(()), np.zeros(1))
+
+    def group_means(self) -> Sites:
+        """Of what the features leave."""
+        (target, precision), group = self.sites(), self.location.group
+        totals = np.bincount(group, precision)
+        return Sites(
+            np.bincount(group, precision * (target - self.location.fitted)) / totals, totals
+        )
+
+
+class LatentFit(LocationFit):
+    """Of Gaussian values that are seen as intervals. The location and the log scale take turns."""
+
+    def __init__(
+        self, intervals: Array, counts: Array, location: AdditiveFit, *, is_binary: bool
+    ) -> None:
+        super().__init__(counts, location)
+        self.intervals, self.is_binary = intervals, is_binary
 
     @property
     def optimism(self) -> float:
@@ -118,19 +147,8 @@ class LatentFit:
         precision, self.intervals = self.sites().precision, intervals
         self.location.step(points, precision, 1)
 
-    def widen(self, design: Design, features: Array) -> None:
-        self.location = self.location.widened(design, features)
-        self.location.step(*self.sites(), 3)
-
-    def add(self, offset: Array) -> None:
-        self.offset = self.offset + offset
-        self.location.step(*self.sites(), 1)
-
     def improve_scale(self, design: Design, features: Array) -> None:
         """A new model of the log scale, by Fisher scoring on the rows' absolute sizes."""
-        if self.is_binary:
-            self.location.step(*self.sites(), 2)
-            return
         fit = self.log_scale = AdditiveFit(
             design, features, self.location.tally, np.log(self.scales).mean()
         )
@@ -144,7 +162,7 @@ class LatentFit:
             slope = np.clip(noise / (np.pi / 2 - 1), 0.3, 1) * self.scales**2 / variance
             fit.step(np.log(self.scales) + excess / slope, self.counts * slope**2 / noise, 3)
             self.scales = np.maximum(np.exp(fit.fitted + fit.cavity.mean), _LEAST_SCALE)
-            self.location.step(*self.sites(), 2)
+            self.settle()
 
     def gain(self) -> float:
         """About how many nats a row the features are worth, or 0 if they may be worth none."""
@@ -158,20 +176,9 @@ class LatentFit:
         noise = np.average(self.scales**2, weights=self.counts)
         return float(np.log1p(location / noise) / 2 + log_scale)
 
-    def log_scale_model(self) -> Additive:
-        return self.log_scale.additive() if self.log_scale else Additive(Design(()), np.zeros(1))
-
     def group_spreads(self) -> tuple[float, float]:
         """Of the groups' locations and of their log scales."""
         return (
             self.location.doubtful_spread(),
             self.log_scale.doubtful_spread() if self.log_scale else 1e-4,
-        )
-
-    def group_means(self) -> Sites:
-        """Of what the features leave."""
-        (target, precision), group = self.sites(), self.location.group
-        totals = np.bincount(group, precision)
-        return Sites(
-            np.bincount(group, precision * (target - self.location.fitted)) / totals, totals
         )

@@ -1,29 +1,30 @@
-"""Learning the prior of numbers that have features."""
+"""Learning the prior of numbers that have features, or are censored."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from sparseprior.core.arguments import as_integer
+from sparseprior.core.errors import InputError
 from sparseprior.core.progress import ticker
 from sparseprior.core.types import Array, Kind
-from sparseprior.data.features import FIRST, VALUE, Feature
+from sparseprior.data.features import Feature
+from sparseprior.data.matrix import DETAIL, VALUE
 from sparseprior.data.tally import Tally
-from sparseprior.learning.features.axis import with_ceiling
-from sparseprior.learning.features.regression import first_fit, fit_regression
+from sparseprior.distributions.recording import Recording
+from sparseprior.learning.features import axis as axes
+from sparseprior.learning.features import censoring
+from sparseprior.learning.features.latent import LatentFit
+from sparseprior.learning.features.population import population_of
+from sparseprior.learning.features.regression import first_additive, fit_regression
 from sparseprior.learning.features.residuals import learn_residuals
 from sparseprior.learning.scale import with_inferred
-from sparseprior.models.features.mixes import STRATA, Mix, strata_of
-from sparseprior.models.features.model import LatentModel, Population
-from sparseprior.models.features.regression import Regression
-from sparseprior.models.features.trees import EVERY_FOLD
+from sparseprior.models.features.axis import Axis
+from sparseprior.models.features.latent import LatentModel, observed
 from sparseprior.models.scale import Scale
 
-SAMPLE = 256  # rows of features that a prior keeps
-
 _LEAST_GAIN = 0.005  # nats a row
-_ROWS_OF_THE_MIX, _GROUPS_TRIED = 1_500, 2
+_COMPLETIONS = 4
 
 
 def learn_latent(
@@ -32,63 +33,83 @@ def learn_latent(
     stated: Scale,
     kind: Kind | None,
     rng: np.random.Generator,
+    *,
+    is_needed: bool = False,
 ) -> LatentModel | None:
-    """None if the features tell nothing."""
-    distinct, where = np.unique(tally.values[:, VALUE], return_inverse=True)
+    """None if the features tell nothing, unless it `is_needed` for censored rows."""
+    exact, sides = observed(tally), tally.values[:, DETAIL]
+    distinct, where = np.unique(exact.values, return_inverse=True)
     if len(distinct) < 2:
+        if is_needed:
+            raise InputError("Fewer than two distinct values are not censored, so no shape shows.")
         return None
     tick = ticker("Learning", 3)
-    scale = with_ceiling(
-        with_inferred(stated, distinct), distinct, np.bincount(where, tally.counts)
+    scale = with_inferred(stated, distinct, least=tally.values[:, VALUE].min())
+    scale = (
+        scale
+        if sides.any()
+        else axes.with_ceiling(scale, distinct, np.bincount(where, exact.counts))
     )
-    axis, fit = first_fit(tally, features, scale.recording[0])
+    axis, fit = _first_fit(tally, features, scale.recording[0], rng)
     tick()
     regression = fit_regression(tally, features, fit, as_integer(rng))
     tick()
-    if fit.gain() < _LEAST_GAIN:
-        tick()
-        return None
-    residuals = learn_residuals(tally, fit, rng)
-    population = _population(tally, regression, fit.locations, fit.row_scales, rng)
+    is_used = is_needed or fit.gain() >= _LEAST_GAIN
+    residuals = learn_residuals(tally, fit, rng) if is_used else None
     tick()
+    if residuals is None:
+        return None
     return LatentModel(
-        scale, axis, regression, residuals, population, scale.counts(kind), float(tally.rows.max())
+        regression=regression,
+        population=population_of(tally, regression, fit, tally.counts, rng),
+        most_rows=float(tally.rows.max()),
+        scale=scale,
+        axis=axis,
+        residuals=residuals,
+        whole=scale.counts(kind),
+        horizons=censoring.horizons_of(tally),
+        censoring=censoring.limits_of(tally),
     )
 
 
-def sample_of(tally: Tally, size: int, rng: np.random.Generator) -> Array:
-    """Positions of entries, by systematic sampling of the rows."""
-    places = (np.arange(size) + rng.random(size)) * (tally.counts.sum() / size)
-    return np.asarray(tally.counts.cumsum().searchsorted(places))
+def _first_fit(
+    tally: Tally, features: Sequence[Feature], rule: Recording, rng: np.random.Generator
+) -> tuple[Axis, LatentFit]:
+    """An additive model with one scale, on the axis that suits it best.
+
+    Censored values are filled in from each fit for the next. The normal score joins the axes only
+    at the end, since it would agree with any way of filling them in.
+    """
+    values, sides = tally.values[:, VALUE], tally.values[:, DETAIL]
+    choices = _candidates(values, None if sides.any() else tally.counts, rule)
+    axis = choices[len(choices) // 2 * bool(sides.any())]
+    is_binary = len(np.unique(values)) == 2 and not sides.any()
+    fit = LatentFit(
+        axis.intervals(values, sides, rule),
+        tally.counts,
+        first_additive(tally, features),
+        is_binary=is_binary,
+    )
+    fit.improve(3, rounds=2)
+    for left in reversed(range(_COMPLETIONS if sides.any() else len(choices) > 1)):
+        points = values
+        if sides.any():
+            points = censoring.completed(tally, axis, fit, rule, rng)
+            choices = _candidates(points, tally.counts, rule)[-3 if left else 0 :]
+        axis = choices[0]
+        if len(choices) > 1:
+            residuals = fit.location.held_out_residuals(
+                [one.forward(points) for one in choices], fit.sites().precision
+            )
+            axis = axes.likeliest_blend(choices, points, residuals)
+        fit.move_to(axis.intervals(values, sides, rule), axis.forward(points))
+        fit.improve(1, rounds=2)
+    return axis, fit
 
 
-def _population(
-    tally: Tally, regression: Regression, locations: Array, scales: Array, rng: np.random.Generator
-) -> Population:
-    x, encoder = tally.values[:, FIRST:], regression.encoder
-    shares, nobody = tally.counts / tally.counts.sum(), np.zeros(len(x), np.int64)
-    overall = Mix.of(nobody, 1, shares, locations, scales)
-    # Rows at even ranks of their effects stand for all, each tried in a few groups.
-    order = np.argsort(encoder.effects(x) @ ~encoder.of_group, kind="stable")
-    levels = (np.arange(_ROWS_OF_THE_MIX) + 0.5) / _ROWS_OF_THE_MIX
-    rows = x[order[shares[order].cumsum().searchsorted(levels)]]
-    hosts = x[sample_of(tally, _GROUPS_TRIED, rng)]
-    tried = np.where(encoder.of_group, hosts[:, None], rows).reshape(-1, x.shape[1])
-    folds, contexts = (
-        np.full(len(tried), EVERY_FOLD),
-        np.zeros((len(tried), (~encoder.of_group).sum())),
+def _candidates(values: Array, counts: Array | None, rule: Recording) -> list[Axis]:
+    """With no counts, each distinct value counts once."""
+    distinct, where = np.unique(values, return_inverse=True)
+    return axes.candidates(
+        distinct, np.ones(len(distinct)) if counts is None else np.bincount(where, counts), rule
     )
-    located = regression.locate(tried, encoder.effects(tried), contexts, folds, folds)
-    location, scale = (part.reshape(_GROUPS_TRIED, -1).mean(axis=0) for part in located[:2])
-    even = np.zeros(len(rows), np.int64), 1, np.full(len(rows), 1 / len(rows)), location
-    common, strata = Mix.of(*even, scale), strata_of(*even)
-    gaps = abs(location - common.locations[0, :, None]) + 1e9 * (
-        strata != np.arange(STRATA)[:, None]
-    )
-    nearest = gaps.argmin(axis=1)
-    common = replace(
-        common,
-        locations=common.locations - location[nearest],
-        scales=common.scales / scale[nearest],
-    )
-    return Population(x[sample_of(tally, SAMPLE, rng)], rows[nearest], common, overall)

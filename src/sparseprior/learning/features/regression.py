@@ -1,4 +1,4 @@
-"""Fitting the regression: the axis, an additive model, trees for the rest, and the scale."""
+"""Fitting the regression: an additive model, trees for the rest, and the scale."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.data.features import FIRST, KEY, VALUE, Feature, folds_of
+from sparseprior.data.features import Feature
+from sparseprior.data.matrix import FIRST, KEY, folds_of
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.recording import Recording
-from sparseprior.learning.features import axis as axes
 from sparseprior.learning.features.additive import AdditiveFit
 from sparseprior.learning.features.boosting import Growth, boosted
-from sparseprior.learning.features.latent import LatentFit
+from sparseprior.learning.features.latent import LatentFit, LocationFit
 from sparseprior.learning.features.terms import constant_in_groups, design_for, with_lines
-from sparseprior.models.features.axis import Axis
 from sparseprior.models.features.design import Additive, Design
 from sparseprior.models.features.regression import Encoder, Regression
 from sparseprior.models.features.trees import FOLDS, Trees
@@ -26,27 +24,13 @@ _MARGIN = 0.25  # a location may pass those of the training rows by so much of t
 _MOST_STRENGTH, _MOST_LEVELS_OF_NEW = 1e4, 40
 
 
-def first_fit(tally: Tally, features: Sequence[Feature], rule: Recording) -> tuple[Axis, LatentFit]:
-    """An additive model with one scale, on the axis that suits it best."""
-    values, x = tally.values[:, VALUE], tally.values[:, FIRST:]
-    distinct, where = np.unique(values, return_inverse=True)
-    axis, *others = choices = axes.candidates(distinct, np.bincount(where, tally.counts), rule)
-    location = AdditiveFit(design_for(features, x, tally, _KNOTS), x, tally)
-    fit = LatentFit(
-        axis.intervals(values, rule), tally.counts, location, is_binary=len(distinct) == 2
-    )
-    fit.improve(3, rounds=2)
-    if others:
-        precision = fit.sites().precision
-        residuals = location.held_out_residuals([one.forward(values) for one in choices], precision)
-        axis = axes.likeliest_blend(choices, values, residuals)
-        fit.move_to(axis.intervals(values, rule), axis.forward(values))
-        fit.improve(1, rounds=2)
-    return axis, fit
+def first_additive(tally: Tally, features: Sequence[Feature], start: float = 0.0) -> AdditiveFit:
+    x = tally.values[:, FIRST:]
+    return AdditiveFit(design_for(features, x, tally, _KNOTS), x, tally, start)
 
 
 def fit_regression(
-    tally: Tally, features: Sequence[Feature], fit: LatentFit, seed: int
+    tally: Tally, features: Sequence[Feature], fit: LocationFit, seed: int
 ) -> Regression:
     """Carries on from the first fit."""
     x, encoder = tally.values[:, FIRST:], _encoder(fit.location, features, tally)
@@ -72,15 +56,18 @@ def _span(values: Array) -> tuple[float, float]:
     return values.min(), values.max()
 
 
-def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LatentFit) -> None:
-    """The location is one more feature of the scale."""
+def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LocationFit) -> None:
+    """The location is one more feature of the scale, where there is one."""
+    if not isinstance(fit, LatentFit) or fit.is_binary:
+        fit.settle()
+        return
     features = [*features, Feature("", "numbers", np.zeros(0))]
     x = np.column_stack([tally.values[:, FIRST:], fit.locations])
     fit.improve_scale(design_for(features, x, tally, _SCALE_KNOTS, with_codes=False), x)
 
 
 def _group_trees(
-    tally: Tally, encoder: Encoder, effects: Array, fit: LatentFit, seed: int
+    tally: Tally, encoder: Encoder, effects: Array, fit: LocationFit, seed: int
 ) -> Trees | None:
     """For how the group features act together, from one row for each group."""
     if encoder.of_group.sum() < 2:
@@ -95,7 +82,7 @@ def _group_trees(
 
 
 def _row_trees(
-    tally: Tally, encoder: Encoder, effects: Array, fit: LatentFit, seed: int
+    tally: Tally, encoder: Encoder, effects: Array, fit: LocationFit, seed: int
 ) -> Trees | None:
     """Fitted beside the groups' intercepts, so that they do not learn their noise."""
     if encoder.of_group.all():
@@ -113,9 +100,11 @@ def _row_trees(
 
 
 def _of_new_groups(
-    design: Design, tally: Tally, of_contexts: Array, fit: LatentFit
+    design: Design, tally: Tally, of_contexts: Array, fit: LocationFit
 ) -> tuple[Additive, float]:
     """Each group's own level, regressed on one of its rows; and the variance that is left."""
+    if not design.terms:
+        return Additive(design, np.zeros(1)), 0.0
     means, totals = fit.group_means()
     levels, spread = means + of_contexts, fit.location.doubtful_spread() ** 2
     group, shares = tally.group, tally.counts / tally.rows[tally.group]
@@ -139,7 +128,7 @@ def _of_new_groups(
             - 2 * regression.freedom.sum() / weights.sum()
         )
         variance = max(whole - max(explained, 0), whole / 20)
-    return regression.additive(), float(variance)
+    return regression.additive(), float(variance - spread)
 
 
 def _encoder(fit: AdditiveFit, features: Sequence[Feature], tally: Tally) -> Encoder:
@@ -156,6 +145,6 @@ def _mix_strength(effects: Array, tally: Tally) -> float:
     """The variance of the rows' effects within groups over that among them, by moments."""
     rows, total = tally.rows, tally.counts.sum()
     means = tally.sums(tally.counts * effects) / rows
-    within = tally.counts @ (effects - means[tally.group]) ** 2 / (total - len(tally))
+    within = tally.counts @ (effects - means[tally.group]) ** 2 / max(total - len(tally), 1)
     among = (rows @ means**2 - (len(tally) - 1) * within) / (total - rows @ rows / total)
-    return float(np.clip(within / max(among, 1e-300), 0.01, _MOST_STRENGTH)) if within else 1.0
+    return float(np.clip(within / max(among, 1e-300), 0.01, _MOST_STRENGTH)) if within > 0 else 1.0

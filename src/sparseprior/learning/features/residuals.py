@@ -69,7 +69,12 @@ def _some(tally: Tally, fit: LatentFit, rng: np.random.Generator) -> tuple[Resid
     offsets = np.append(0, np.bincount(tally.group[entries], minlength=len(tally))[chosen].cumsum())
     intervals = (fit.intervals - fit.locations)[:, entries]
     return Residuals(
-        offsets, intervals, fit.row_scales[entries], tally.counts[entries], np.zeros(chosen.sum())
+        offsets,
+        intervals,
+        fit.row_scales[entries],
+        tally.counts[entries],
+        None,
+        np.zeros(chosen.sum()),
     ), entries
 
 

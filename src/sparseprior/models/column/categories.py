@@ -10,6 +10,7 @@ from sparseprior.core import limits
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.labels import plain
+from sparseprior.data.matrix import recounted
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.ranked import Ranked, Ranking
 from sparseprior.models.column.numeric import NumericModel
@@ -86,4 +87,4 @@ def ranked(tally: Tally, ranking: Ranking) -> tuple[Tally, Array]:
     rank = ranking.lookup.many(tally.levels[used])
     new = tally.levels[used[rank < 0]]
     rank[rank < 0] = len(ranking.known) + np.arange(len(new))
-    return Tally.of(tally.group, rank[entry], tally.counts, len(tally)), new
+    return recounted(tally, rank[entry]), new

@@ -18,19 +18,25 @@ class Pieces(NamedTuple):
     base: Histogram  # with knots added around ties, among crowds and past its ends
     counted: Array  # (knots,): the group's rows below each knot
     rows: Array  # (groups,)
+    repeated: Array  # like `counted`, but without weights: only repeats are ties
 
     @classmethod
     def of(cls, base: Histogram, observed: Observations, least_tie: int) -> Pieces:
         tally = observed.tally
-        rows = tally.offsets, observed.intervals, tally.counts
+        rows = tally.offsets, observed.intervals
+        repeats = tally.counts if tally.repeats is None else tally.repeats
         offsets, knots = np.empty(len(tally) + 1, np.int64), np.empty(2 * len(tally.values))
-        _own_knots(*rows, least_tie, base.offsets, base.knots, offsets, knots)
+        _own_knots(*rows, repeats, least_tie, base.offsets, base.knots, offsets, knots)
         if offsets[-1]:
             marks = Histogram(offsets, knots, np.zeros(len(knots)), base.steps)
             base = base.mixed(marks, np.zeros(len(tally)))
-        counted = np.zeros(len(base.knots))
-        _count(*rows, *base.ragged, counted)
-        return cls(base, counted, tally.rows)
+
+        def below(counts: Array) -> Array:
+            _count(*rows, counts, *base.ragged, counted := np.zeros(len(base.knots)))
+            return counted
+
+        counted = below(tally.counts)
+        return cls(base, counted, tally.rows, counted if tally.repeats is None else below(repeats))
 
 
 @kernel

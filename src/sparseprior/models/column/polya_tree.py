@@ -59,7 +59,9 @@ class Update:
         of_an_atom = tree.coarse_worth[0] + tree.coarse_worth[1] * pieces.rows
         self._worth = 1 / (rarity / tree.training_rows + coarseness / of_an_atom)
         # A lone number is left to the shape of the base measure.
-        self._splits = splits = Splits.of(pieces, pieces.counted, tree.ordered + 1e-9, tree.ordered)
+        self._splits = splits = Splits.of(
+            pieces, pieces.repeated, tree.ordered + 1e-9, tree.ordered
+        )
         firm, likely = tree.weigh(splits, self._worth)
         shares = (firm * splits.share + splits.left) / (firm + splits.rows)
         own, departed = (1 - tree.departure) * likely, tree.departure * likely.mean(axis=0)

@@ -38,8 +38,10 @@ def compact(tally: Tally, cells: Cells) -> Tally:
     depth = np.where(crowded, np.minimum(deepest.clip(min=0), tally.depth), EXACT).astype(np.int8)
 
     last = np.flatnonzero(parting <= depth[group])
-    counts = np.diff(np.cumsum(tally.counts)[last], prepend=0.0)
-    return Tally(last.searchsorted(tally.offsets), tally.values[last], counts, depth)
+    first = np.append(0, last[:-1] + 1)
+    counts = np.add.reduceat(tally.counts, first)
+    repeats = None if tally.repeats is None else np.add.reduceat(tally.repeats, first)
+    return Tally(last.searchsorted(tally.offsets), tally.values[last], counts, depth, None, repeats)
 
 
 def extents(tally: Tally, cells: Cells) -> Array:

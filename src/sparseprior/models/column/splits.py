@@ -44,7 +44,8 @@ class Splits(NamedTuple):
         tail = np.maximum(np.minimum(high, 1 - low), mass) if ordered else mass
         inner = (middle - low + LEAST_MASS) / mass
         share = np.divide(middle - low, high - low, out=inner.copy(), where=high > low)
-        left, rows = (counted[1:] - counted[0]) * (counted[2] - counted[0] > ordered + 1e-9)
+        several = pieces.repeated[knots[:, 2]] - pieces.repeated[knots[:, 0]] > ordered + 1e-9
+        left, rows = (counted[1:] - counted[0]) * several
         group = np.arange(len(pieces.base)).repeat(np.diff(starts))
         return cls(starts, group, knots, bounds, mass, tail, share, inner, left, rows)
 

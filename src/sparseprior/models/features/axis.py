@@ -9,6 +9,7 @@ import numpy as np
 from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.recording import Recording
+from sparseprior.distributions.steps import MOST_SLACK
 from sparseprior.distributions.warp import Warp
 
 
@@ -23,15 +24,22 @@ class Axis:
     def backward(self, latent: Array) -> Array:
         return self.warp.backward(latent[..., None])[..., 0]
 
-    def intervals(self, values: Array, rule: Recording) -> Array:
-        """(2, values): half a step each way; and a value at a bound is all that lies past it."""
-        low, high = self.forward(values + np.array([[-0.5], [0.5]]) * rule.step)
-        return np.array(
-            [
-                np.where(values <= rule.low, -np.inf, low),
-                np.where(values >= rule.high, np.inf, high),
-            ]
+    def intervals(self, values: Array, sides: Array, rule: Recording) -> Array:
+        """(2, values): half a step each way, or all to one side of a censored value.
+
+        A value at a bound is all that lies past it.
+        """
+        edges = values + np.array([[-0.5], [0.5]]) * rule.step
+        if sides.any():
+            limits = rule.at_half_steps(values + 2 * MOST_SLACK * rule.step * sides)
+            limits = limits.clip(rule.low + rule.step / 2, rule.high - rule.step / 2)
+            edges = np.where(sides, limits, edges)
+        low, high = self.forward(edges)
+        below, above = (
+            np.where(sides, sides == side, at)
+            for side, at in ((-1, values <= rule.low), (1, values >= rule.high))
         )
+        return np.array([np.where(below, -np.inf, low), np.where(above, np.inf, high)])
 
     def knots(self, latent: Array, rule: Recording) -> Array:
         """(members, knots) between recordable values, near these ascending latent ones."""

@@ -1,4 +1,4 @@
-"""Priors of categories with features: two are a latent threshold, and more take group features."""
+"""The prior of many categories, given group features."""
 
 from __future__ import annotations
 
@@ -8,110 +8,20 @@ from functools import partial
 
 import numpy as np
 
-from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
-from sparseprior.data import labels
-from sparseprior.data.features import FIRST, VALUE, values_only, with_keys
+from sparseprior.data.matrix import FIRST, matrix_of, values_only
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.masses import Masses
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.models.column.categories import CategoricalModel, ranked
 from sparseprior.models.features.design import Design, Term
-from sparseprior.models.features.model import LatentModel
-from sparseprior.models.model import FeatureModel
+from sparseprior.models.model import RowModel
 
 _LEAST_HINT = 0.003  # rows
 
 
 @dataclass(frozen=True, eq=False)
-class TwoCategories(FeatureModel):
-    labels: Array  # those of 0 and of 1
-    latent: LatentModel
-
-    def __post_init__(self) -> None:
-        if self.labels.shape != (2,):
-            raise ValueError("Two categories need two labels.")
-
-    @property
-    def kind(self) -> Kind:
-        return "categorical"
-
-    @property
-    def block_size(self) -> int:
-        return self.latent.block_size
-
-    @property
-    def known_dimension(self) -> float:
-        return 1.0
-
-    @property
-    def checked_rows(self) -> float:
-        return self.latent.checked_rows
-
-    @property
-    def sample(self) -> Array:
-        return self.latent.sample
-
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return self.latent.terms
-
-    def describe(self) -> str:
-        return "2 categories"
-
-    def admit(self, tally: Tally) -> Tally:
-        self.as_numbers(tally)
-        return tally
-
-    def adjusted(self) -> TwoCategories:
-        return replace(self, latent=self.latent.adjusted())
-
-    def mean(self, tally: Tally) -> Masses:
-        return _masses(self.labels, self.latent.mean(self.as_numbers(tally)))
-
-    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Masses:
-        return _masses(self.labels, self.latent.draw(self.as_numbers(tally), size, rng))
-
-    def surprise(self, tally: Tally) -> Array:
-        return self.latent.surprise(self.as_numbers(tally))
-
-    def predictor(self, tally: Tally, members: Array, x: Array) -> Callable[[slice], Batch]:
-        return partial(
-            _of_block, self.labels, self.latent.predictor(self.as_numbers(tally), members, x)
-        )
-
-    def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
-        return replace(self.latent.new_groups(count, rows, rng), levels=self.labels)
-
-    def doubt_in_means(self, x: Array) -> Array:
-        return self.latent.doubt_in_means(x)
-
-    def as_numbers(self, tally: Tally) -> Tally:
-        tally = self.checked(tally)
-        if tally.levels is None:
-            return tally
-        codes = labels.Lookup(self.labels).many(tally.levels)
-        if (codes < 0).any():
-            (third, *_), known = labels.plain(tally.levels[codes < 0]), labels.plain(self.labels)
-            raise InputError(f"This prior is for the two categories {known}, not for {third!r}.")
-        values = tally.values.copy()
-        values[:, VALUE] = codes[values[:, VALUE].astype(np.int64)]
-        return replace(tally, values=values, levels=None)
-
-
-def _masses(names: Array, laws: Batch) -> Masses:
-    first = laws.cdf(for_all(laws, np.zeros(1)))[0].clip(1e-12, 1 - 1e-12)
-    return Masses(names, np.column_stack([first, 1 - first]))
-
-
-def _of_block(names: Array, make: Callable[[slice], Batch], block: slice) -> Masses:
-    return _masses(names, make(block))
-
-
-@dataclass(frozen=True, eq=False)
-class ManyCategories(FeatureModel):
+class ManyCategories(RowModel):
     """A group's features weigh the atoms as so many rows would: rows like those of its kind."""
 
     plain: CategoricalModel
@@ -167,7 +77,9 @@ class ManyCategories(FeatureModel):
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Ranked, Array]:
         return self.plain.centres(size, rng)
 
-    def predictor(self, tally: Tally, members: Array, x: Array) -> Callable[[slice], Batch]:
+    def predictor(
+        self, tally: Tally, members: Array, x: Array, exposures: Array | float = 1.0
+    ) -> Callable[[slice], Batch]:
         return partial(self._of_rows, values_only(tally), members, x)
 
     def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
@@ -176,7 +88,7 @@ class ManyCategories(FeatureModel):
         laws = plain.on_ranks.draw(Tally.empty(count), 1, rng, self._hints(x, np.ones(count, bool)))
         drawn = Ranked(laws, ranking, ranking.known[:0]).tally(rows, rng)
         return replace(
-            drawn, values=with_keys(np.zeros(len(drawn.values)), drawn.values, x[drawn.group])
+            drawn, values=matrix_of(np.zeros(len(drawn.values)), drawn.values, x[drawn.group])
         )
 
     def _of_rows(self, tally: Tally, members: Array, x: Array, block: slice) -> Ranked:

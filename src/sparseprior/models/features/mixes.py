@@ -41,6 +41,10 @@ class Mix:
         return cls(*(part.reshape(groups, STRATA) for part in parts))
 
     @property
+    def shares(self) -> Array:
+        return np.asarray(self.rows / self.rows.sum(axis=1, keepdims=True))
+
+    @property
     def parts(self) -> Array:
         return np.array([self.rows, self.locations, self.blurs, self.scales])
 

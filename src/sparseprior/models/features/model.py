@@ -1,29 +1,25 @@
-"""The prior of numbers with features: T(y) = m(x) + u + s(x) e, and each group has its law of e."""
+"""What the priors share that add a group's own effect to a regression on its rows' features."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import numpy as np
 
 from sparseprior.core.threads import blocks, in_parallel
-from sparseprior.core.types import Array, Kind
-from sparseprior.data.features import FIRST, KEY, VALUE, folds_of, with_keys
+from sparseprior.core.types import Array
+from sparseprior.data.matrix import FIRST, KEY, folds_of, matrix_of
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.histogram import Histogram
-from sparseprior.distributions.recording import Recording
-from sparseprior.models.features.axis import Axis
 from sparseprior.models.features.design import Term
-from sparseprior.models.features.groups import Groups, RowLaws
 from sparseprior.models.features.mixes import STRATA, Mix
 from sparseprior.models.features.regression import Located, Regression
-from sparseprior.models.features.residuals import ResidualPrior
 from sparseprior.models.features.trees import FOLDS
-from sparseprior.models.model import FeatureModel
-from sparseprior.models.scale import Scale
+from sparseprior.models.model import RowModel
 
-_ROWS_AT_ONCE = 65_536
-_NUDGE = 0.05
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,28 +37,16 @@ class Population:
             raise ValueError("The parts of a population do not fit together.")
 
 
-@dataclass(frozen=True, eq=False)
-class LatentModel(FeatureModel):
-    scale: Scale
-    axis: Axis
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegressionModel(RowModel):
     regression: Regression
-    residuals: ResidualPrior
     population: Population
-    whole: bool
     most_rows: float  # of a group that it was learned from
     at_common_mix: bool = False
 
     @property
-    def kind(self) -> Kind:
-        return "count" if self.whole else "continuous"
-
-    @property
     def block_size(self) -> int:
         return 256
-
-    @property
-    def known_dimension(self) -> float:
-        return 2.0
 
     @property
     def checked_rows(self) -> float:
@@ -76,89 +60,65 @@ class LatentModel(FeatureModel):
     def terms(self) -> tuple[Term, ...]:
         return self.regression.encoder.first.design.terms
 
-    def describe(self) -> str:
-        return self.scale.describe(self.kind)
+    @abstractmethod
+    def unpooled(self) -> Self:
+        """The model in which other groups tell nothing of a group's level."""
 
-    def admit(self, tally: Tally) -> Tally:
-        self.scale.check(self.checked(tally).values[:, VALUE])
-        return tally
+    @abstractmethod
+    def log_chances(self, shown: Tally, hidden: Tally) -> Array:
+        """Of each hidden entry, given its group's shown rows."""
 
-    def adjusted(self) -> LatentModel:
+    @abstractmethod
+    def slopes(self, x: Array) -> Array:
+        """How fast the mean of each row of a new group grows with its location."""
+
+    def adjusted(self) -> Self:
         return replace(self, at_common_mix=True)
-
-    def mean(self, tally: Tally) -> Histogram:
-        return Groups(self, tally).over_mixes()
-
-    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Histogram:
-        return Groups(self, tally).over_mixes(size, rng)
-
-    def surprise(self, tally: Tally) -> Array:
-        return self.residuals.surprise(Groups(self, tally).laws)
-
-    def predictor(self, tally: Tally, members: Array, x: Array) -> RowLaws:
-        order = np.argsort(members, kind="stable")
-        shifts, stretches = np.empty((2, len(members)))
-
-        def condition(block: slice) -> tuple[Array, Array]:
-            groups = Groups(self, tally.take(block))
-            own = order[slice(*members.searchsorted([block.start, block.stop], sorter=order))]
-            for part in blocks(len(own), _ROWS_AT_ONCE):
-                rows = own[part]
-                shifts[rows], stretches[rows] = groups.of_rows(members[rows] - block.start, x[rows])
-            return groups.laws.knots, groups.laws.mean()
-
-        parts = in_parallel(
-            condition, blocks(len(tally), min(self.block_size, -(-len(tally) // 2)))
-        )
-        knots, cdfs = map(np.concatenate, zip(*parts, strict=True))
-        return RowLaws(self.axis, knots, cdfs, self.recordings(tally), members, shifts, stretches)
-
-    def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
-        group, prior = np.arange(count).repeat(rows), self.residuals
-        x, of_groups = (
-            self.sample[rng.integers(len(self.sample), size=size)] for size in (len(group), count)
-        )
-        x = np.where(self.regression.encoder.of_group, of_groups[group], x)
-        keyed = with_keys(rng.integers(2**40, size=count).astype(float)[group], np.zeros(len(x)), x)
-        located = self.locate(keyed, np.ones(len(x)), group, count)[0]
-        places = prior.effects.icdf(rng.random(count))
-        log_scales = prior.scale_spread * rng.normal(size=count)
-        noise = located.scale * np.exp(log_scales)[group] * prior.noise.icdf(rng.random(len(x)))
-        latent = located.location + prior.spread * places[group] + noise
-        keyed[:, VALUE] = self.scale.recording.record(self.axis.backward(latent))
-        return Tally.of(group, keyed, None, count)
 
     def doubt_in_means(self, x: Array) -> Array:
         regression, rows = self.regression, x.reshape(-1, x.shape[2])
-        matrix = regression.location.design.matrix(
-            np.hstack([rows, 0 * rows[:, ~regression.encoder.of_group]])
-        )
+        contexts = 0 * rows[:, ~regression.encoder.of_group]
+        matrix = regression.location.design.matrix(np.hstack([rows, contexts]))
         means = matrix.sums(
             np.full(len(rows), 1 / x.shape[1]), np.arange(len(x)).repeat(x.shape[1]), len(x)
         )
         apart, known = means[1:] - means[0], len(regression.covariance)
-        variances = (
-            np.vecdot(apart[:, :known] @ regression.covariance, apart[:, :known])
-            + apart**2 @ regression.variances
+        variances = np.vecdot(apart[:, :known] @ regression.covariance, apart[:, :known])
+        variances += apart**2 @ regression.variances
+        return np.asarray(
+            np.sqrt(variances.clip(min=0)) * self.slopes(rows).reshape(len(x), -1).mean(axis=1)[1:]
         )
-        laws = self.predictor(Tally.empty(), np.zeros(len(rows), np.int64), rows)
-        low, high = (
-            replace(laws, shifts=laws.shifts + nudge)(slice(None)).mean()
-            for nudge in (-_NUDGE, _NUDGE)
-        )
-        slopes = (high - low).reshape(len(x), -1).mean(axis=1) / (2 * _NUDGE)
-        return np.asarray(np.sqrt(variances.clip(min=0)) * slopes[1:])
 
     def locate(
-        self, keyed: Array, counts: Array, group: Array, groups: int
+        self, rows: Array, counts: Array, group: Array, groups: int
     ) -> tuple[Located, Array]:
         """A group's own rows, each by trees that never saw it; and the groups' contexts."""
-        encoder, x = self.regression.encoder, keyed[:, FIRST:]
+        encoder, x = self.regression.encoder, rows[:, FIRST:]
         effects = encoder.effects(x)
         contexts = encoder.contexts(effects, counts, group, groups)
-        folds = (folds_of(keyed[:, KEY], FOLDS, by_group=by_group) for by_group in (True, False))
+        folds = (folds_of(rows[:, KEY], FOLDS, by_group=by_group) for by_group in (True, False))
         return self.regression.locate(x, effects, contexts[group], *folds), contexts
 
-    def recordings(self, tally: Tally) -> Recording:
-        own = replace(tally, values=self.checked(tally).values[:, VALUE])
-        return self.scale.recordings(own)[:, 0]
+    def _new_rows(
+        self, count: int, rows: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Located]:
+        """The group of each, and the rows themselves, yet without values."""
+        group = np.arange(count).repeat(rows)
+        x, of_groups = (
+            self.sample[rng.integers(len(self.sample), size=size)] for size in (len(group), count)
+        )
+        x = np.where(self.regression.encoder.of_group, of_groups[group], x)
+        made = matrix_of(rng.integers(2**40, size=count).astype(float)[group], np.zeros(len(x)), x)
+        return group, made, self.locate(made, np.ones(len(x)), group, count)[0]
+
+    def _by_blocks(
+        self, work: Callable[[Tally, Array, Array], Result], tally: Tally, members: Array
+    ) -> list[Result]:
+        """`work` on each block of groups, with the new rows that are theirs and the group of each."""
+        order = np.argsort(members, kind="stable")
+
+        def run(block: slice) -> Result:
+            rows = order[slice(*members.searchsorted([block.start, block.stop], sorter=order))]
+            return work(tally.take(block), rows, members[rows] - block.start)
+
+        return in_parallel(run, blocks(len(tally), min(self.block_size, -(-len(tally) // 2))))

@@ -76,7 +76,7 @@ class Regression:
     covariance: Array  # of the location's first coefficients
     variances: Array  # of the others; and for a level never seen, its term's
     of_new: Additive  # what a row tells of its group's level, when it is all that is known of it
-    new_variance: float  # of that level, given the row
+    new_variance: float  # of that level, given the row, beyond that of a known group's
 
     def __post_init__(self) -> None:
         size, known = len(self.location.coefficients), len(self.covariance)

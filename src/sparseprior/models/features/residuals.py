@@ -31,6 +31,7 @@ class Residuals(NamedTuple):
     intervals: Array  # (2, entries); an end may be infinite
     scales: Array
     counts: Array
+    repeats: Array | None
     unexplained: Array  # (groups,): the variance of group features that the prior has not seen
 
     @property
@@ -142,18 +143,17 @@ class GroupLaws:
         )
         near = self.centre[:, None] + (grid.locations - self.centre[:, None]) * (1 - _BLUR) ** 0.5
         base = self._of_nodes(np.array([near, blurred])[:, :, None], grid.weights[:, None])
-        counted = np.zeros(self.knots.shape)
-        _share_out(
-            rows.offsets,
-            intervals.clip(-_FAR, _FAR),
-            rows.counts,
-            self.knots,
-            base.cumulative.reshape(self.knots.shape),
-            counted,
+        cdfs, intervals = base.cumulative.reshape(self.knots.shape), intervals.clip(-_FAR, _FAR)
+
+        def below(counts: Array) -> Array:
+            _share_out(rows.offsets, intervals, counts, self.knots, cdfs, found := 0 * cdfs)
+            return np.asarray(found.ravel())
+
+        counted = below(rows.counts)
+        pieces = Pieces(
+            base, counted, self.rows, counted if rows.repeats is None else below(rows.repeats)
         )
-        self.update = Update(
-            prior.tree, Pieces(base, counted.ravel(), self.rows), 0 * self.rows, 1 + 0 * self.rows
-        )
+        self.update = Update(prior.tree, pieces, 0 * self.rows, 1 + 0 * self.rows)
 
     @property
     def shrinkage(self) -> Array:

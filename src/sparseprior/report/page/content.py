@@ -104,7 +104,7 @@ def _pictures(
     else:
         views = [_bins(laws, column if laws.event_shape else None) for column in columns]
     draws = int(np.clip(150_000 // (len(laws) * len(views)), 39, 399))
-    each_band = bands(listed.prior.model, listed._counted.tally, views, _LEVEL, draws)
+    each_band = bands(listed.prior.model, listed._tally, views, _LEVEL, draws)
     pool, pictures = listed.prior.estimate()._batch.take(np.zeros(len(laws), np.int64)), []
     for column, view, (low, high) in zip(columns, views, each_band, strict=True):
         masses = view.masses(laws)

@@ -1,0 +1,101 @@
+"""The backtest of rows with an exposure or censoring, which only a log score can judge."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from typing import Any
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.data.matrix import DETAIL, FIRST, VALUE
+from sparseprior.data.rows import Rows
+from sparseprior.data.tally import Tally
+from sparseprior.learning.backtest import design
+from sparseprior.learning.backtest.result import Backtest, Score
+from sparseprior.models.features.model import RegressionModel
+from sparseprior.posterior.prior import Prior
+
+_LEAST_LOG_CHANCE = -18.0  # so that one wild row cannot decide
+
+
+def run_by_likelihood(
+    table: Rows, learn: Callable[[Rows], Prior], asked: int, rng: np.random.Generator
+) -> Backtest:
+    tally = table.tally
+    if table.form.exposure is not None and tally.rows.max() < 2:
+        tally = _halved(tally, rng)
+    rows = design.affordable(tally.rows, asked)
+    folds = design.folds(np.flatnonzero(tally.rows > rows), rng)
+    by_fold: list[dict[Any, Array]] = []
+    sizes = design.sizes_alone(
+        tally.rows[np.concatenate(folds)] - design.to_hide(tally.rows[np.concatenate(folds)], rows),
+        rows,
+    )
+    for fold in folds:
+        training, groups = (
+            replace(table, tally=table.tally.take(np.delete(np.arange(len(tally)), fold))),
+            tally.take(fold),
+        )
+        hidden, rest = groups.split(design.to_hide(groups.rows, rows), rng)
+        shown, model = rest.split(rows, rng)[0], _model(learn(training))
+        blind = (
+            _model(learn(replace(training, tally=_bare(training.tally), features=())))
+            if table.features
+            else model
+        )
+        marks = {
+            "sparseprior": _marks(model, shown, hidden),
+            "pool": _marks(blind, Tally.empty(len(fold)), _bare(hidden)),
+            "alone": _marks(blind.unpooled(), _bare(shown), _bare(hidden)),
+            "no features": _marks(blind, _bare(shown), _bare(hidden)),
+        }
+        alone = {
+            size: _marks(blind.unpooled(), _bare(rest.split(size, rng)[0]), _bare(hidden))
+            for size in sizes
+        }
+        alone[rows] = marks["alone"]
+        by_fold.append(
+            {
+                **marks,
+                **{size: np.where(rest.rows >= size, own, np.nan) for size, own in alone.items()},
+            }
+        )
+    found = {key: np.concatenate([fold[key] for fold in by_fold]) for key in by_fold[0]}
+    ours = found["sparseprior"]
+    gains = {
+        size: Score.of((ours - found[size])[~np.isnan(found[size])])
+        for size in sorted({*sizes, rows})
+    }
+    methods = list(marks)[: 3 + bool(table.features)]
+    scores = {method: {"log_score": Score.of(found[method])} for method in methods}
+    over_pool = Score.of(found["no features"] - found["pool"])
+    from_features = Score.of(ours - found["no features"]) if table.features else None
+    return Backtest(
+        rows, asked, len(ours), scores, over_pool, gains, (), 1, table.backend, from_features
+    )
+
+
+def _model(prior: Prior) -> RegressionModel:
+    assert isinstance(prior.model, RegressionModel)
+    return prior.model
+
+
+def _bare(tally: Tally) -> Tally:
+    return replace(tally, values=tally.values[:, :FIRST])
+
+
+def _marks(model: RegressionModel, shown: Tally, hidden: Tally) -> Array:
+    logs = np.maximum(model.log_chances(shown, hidden), _LEAST_LOG_CHANCE)
+    return np.asarray(hidden.sums(hidden.counts * logs) / hidden.rows)
+
+
+def _halved(tally: Tally, rng: np.random.Generator) -> Tally:
+    """Each group's one row as two, with its events dealt between the halves of its exposure."""
+    halves = np.concatenate([tally.values] * 2)
+    first = rng.binomial(tally.values[:, VALUE].astype(np.int64), 0.5)
+    halves[:, VALUE], halves[:, DETAIL] = (
+        np.append(first, tally.values[:, VALUE] - first),
+        halves[:, DETAIL] / 2,
+    )
+    return Tally.of(np.tile(tally.group, 2), halves, None, len(tally))
