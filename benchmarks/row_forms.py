@@ -237,12 +237,13 @@ PARTS = {
         ["Ours", "Weibull frailty's", "Our seconds", "Its seconds"],
         {
             "Lung cancer, by hospital": ("survival", "cancer", "time", "status", "inst"),
-            "Rats, by litter": ("survival", "rats", "time", "status", "litter"),
+            "Rats, by litter": ("KMsurv", "rats", "time", "tumor", "litter"),
             "Eyes, by patient": ("survival", "retinopathy", "futime", "status", "id"),
             "Catheters, by patient": ("survival", "kidney", "time", "status", "id"),
             "Breast cancer, by year": ("survival", "rotterdam", "dtime", "death", "year"),
         },
         survival,
+        seeds=12,
     ),
 }
 

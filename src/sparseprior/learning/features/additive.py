@@ -121,9 +121,13 @@ class AdditiveFit:
                 )
         return float(total / 2 - _COST_OF_A_TERM * len(self._blocks))
 
-    def doubtful_spread(self) -> float:
-        """The groups' spread, kept from zero by the standard error of its square."""
-        error = 2 / np.sum((self.totals / (1 + self.totals * self.group_variance)) ** 2)
+    def doubtful_spread(self, believed: float = np.inf) -> float:
+        """The groups' spread, kept from zero by the standard error of its square.
+
+        That is no more than was `believed` beforehand.
+        """
+        told = np.sum((self.totals / (1 + self.totals * self.group_variance)) ** 2) / 2
+        error = 1 / (told + believed**-4)
         return float((self.group_variance**2 + 0.5 * error) ** 0.25)
 
     def step(self, target: Array, precision: Array, rounds: int) -> None:

@@ -15,6 +15,7 @@ _NARROW = 0.3  # in standard deviations; such an interval counts as its middle
 _HUBER, _LEAST_INFORMATION = 2.0, 1e-3
 _MEAN_SIZE = np.sqrt(2 / np.pi)  # of a standard normal
 _LARGEST_SIZE, _LEAST_SCALE = 6.0, 1e-4
+_USUAL_SCALE_SPREAD = 0.2
 _LEAST_EVIDENCE = 3.0  # nats
 
 
@@ -180,5 +181,5 @@ class LatentFit(LocationFit):
         """Of the groups' locations and of their log scales."""
         return (
             self.location.doubtful_spread(),
-            self.log_scale.doubtful_spread() if self.log_scale else 1e-4,
+            self.log_scale.doubtful_spread(_USUAL_SCALE_SPREAD) if self.log_scale else 1e-4,
         )

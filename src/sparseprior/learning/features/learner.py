@@ -21,10 +21,12 @@ from sparseprior.learning.features.residuals import learn_residuals
 from sparseprior.learning.scale import with_inferred
 from sparseprior.models.features.axis import Axis
 from sparseprior.models.features.latent import LatentModel, observed
+from sparseprior.models.features.shape import Shape
 from sparseprior.models.scale import Scale
 
 _LEAST_GAIN = 0.005  # nats a row
 _COMPLETIONS = 4
+_COST_OF_FREEDOM = 8.0  # nats that a learned axis and shape gain over the Weibull by luck
 
 
 def learn_latent(
@@ -36,40 +38,77 @@ def learn_latent(
     *,
     is_needed: bool = False,
 ) -> LatentModel | None:
-    """None if the features tell nothing, unless it `is_needed` for censored rows."""
+    """None if the features tell nothing, unless it `is_needed` for censored rows.
+
+    Censored rows show less of a shape, so the classical Weibull model is tried on them too.
+    """
     exact, sides = observed(tally), tally.values[:, DETAIL]
     distinct, where = np.unique(exact.values, return_inverse=True)
     if len(distinct) < 2:
         if is_needed:
             raise InputError("Fewer than two distinct values are not censored, so no shape shows.")
         return None
-    tick = ticker("Learning", 3)
+    tick = ticker("Learning", 2)
     scale = with_inferred(stated, distinct, least=tally.values[:, VALUE].min())
     scale = (
         scale
         if sides.any()
         else axes.with_ceiling(scale, distinct, np.bincount(where, exact.counts))
     )
-    axis, fit = _first_fit(tally, features, scale.recording[0], rng)
+    rule, seed = scale.recording[0], as_integer(rng)
+
+    def model_from(axis: Axis, fit: LatentFit, noise: Shape | None) -> LatentModel | None:
+        regression = fit_regression(tally, features, fit, seed)
+        if not (is_needed or fit.gain() >= _LEAST_GAIN):
+            return None
+        return LatentModel(
+            regression=regression,
+            population=population_of(tally, regression, fit, tally.counts, rng),
+            most_rows=float(tally.rows.max()),
+            scale=scale,
+            axis=axis,
+            residuals=learn_residuals(tally, fit, noise, rng),
+            whole=scale.counts(kind),
+            horizons=censoring.horizons_of(tally),
+            censoring=censoring.limits_of(tally),
+        )
+
+    model = model_from(*_first_fit(tally, features, rule, rng), None)
     tick()
-    regression = fit_regression(tally, features, fit, as_integer(rng))
+    if (
+        model
+        and sides.any()
+        and len(choices := _candidates(tally.values[:, VALUE], None, rule)) > 1
+        and rule.low == 0
+    ):
+        weibull = model_from(
+            choices[-1], _fit_on(choices[-1], tally, features, rule), Shape.gumbel()
+        )
+        assert weibull
+        shown, hidden = _halves(tally, rng)
+        lead = hidden.counts @ (
+            model.log_chances(shown, hidden) - weibull.log_chances(shown, hidden)
+        )
+        model = model if lead > _COST_OF_FREEDOM else weibull
     tick()
-    is_used = is_needed or fit.gain() >= _LEAST_GAIN
-    residuals = learn_residuals(tally, fit, rng) if is_used else None
-    tick()
-    if residuals is None:
-        return None
-    return LatentModel(
-        regression=regression,
-        population=population_of(tally, regression, fit, tally.counts, rng),
-        most_rows=float(tally.rows.max()),
-        scale=scale,
-        axis=axis,
-        residuals=residuals,
-        whole=scale.counts(kind),
-        horizons=censoring.horizons_of(tally),
-        censoring=censoring.limits_of(tally),
+    return model
+
+
+def _halves(tally: Tally, rng: np.random.Generator) -> tuple[Tally, Tally]:
+    return tally.split((tally.rows // 2).astype(np.int64), rng)
+
+
+def _fit_on(axis: Axis, tally: Tally, features: Sequence[Feature], rule: Recording) -> LatentFit:
+    values, sides = tally.values[:, VALUE], tally.values[:, DETAIL]
+    is_binary = len(np.unique(values)) == 2 and not sides.any()
+    fit = LatentFit(
+        axis.intervals(values, sides, rule),
+        tally.counts,
+        first_additive(tally, features),
+        is_binary=is_binary,
     )
+    fit.improve(3, rounds=2)
+    return fit
 
 
 def _first_fit(
@@ -83,14 +122,7 @@ def _first_fit(
     values, sides = tally.values[:, VALUE], tally.values[:, DETAIL]
     choices = _candidates(values, None if sides.any() else tally.counts, rule)
     axis = choices[len(choices) // 2 * bool(sides.any())]
-    is_binary = len(np.unique(values)) == 2 and not sides.any()
-    fit = LatentFit(
-        axis.intervals(values, sides, rule),
-        tally.counts,
-        first_additive(tally, features),
-        is_binary=is_binary,
-    )
-    fit.improve(3, rounds=2)
+    fit = _fit_on(axis, tally, features, rule)
     for left in reversed(range(_COMPLETIONS if sides.any() else len(choices) > 1)):
         points = values
         if sides.any():

@@ -17,14 +17,17 @@ from sparseprior.models.features.shape import EDGES, Shape
 from sparseprior.models.weights import softmax
 
 _MOST_ROWS, _LEAST_GROUPS = 12_000, 300  # that the shapes are learned from
-_ROUNDS, _DRAWS = 2, 3
+_ROUNDS, _ROUNDS_OF_A_FORM, _DRAWS = 2, 8, 3
 _GROUPS_FOR_A_SHAPE, _ROWS_FOR_A_SHAPE = 100.0, 30.0  # with so many, half is still normal
 # The levels of the tree, each a strength and the belief in it.
 _SMOOTH, _ROUGH = {8: 0.1, 48: 0.3, 400: 1, 1e6: 6}, {4.0: 0.01, 60.0: 0.03}
 _DEPARTURE = 0.005
 
 
-def learn_residuals(tally: Tally, fit: LatentFit, rng: np.random.Generator) -> ResidualPrior:
+def learn_residuals(
+    tally: Tally, fit: LatentFit, form: Shape | None, rng: np.random.Generator
+) -> ResidualPrior:
+    """The noise has the given `form`, or else any."""
     weights = row_weights(tally.rows)
     tree = PolyaTree(
         *tree_levels(_SMOOTH, _ROUGH),
@@ -37,10 +40,14 @@ def learn_residuals(tally: Tally, fit: LatentFit, rng: np.random.Generator) -> R
     prior = ResidualPrior(Shape.normal(), Shape.normal(), *fit.group_spreads(), tree)
     rows, entries = _some(tally, fit, rng)
     weights = rows.counts * weights[tally.group[entries]]
+
+    def shape_of(draws: Array) -> Shape:
+        return form.matched(draws, weights) if form else _shape(draws, weights, _ROWS_FOR_A_SHAPE)
+
     if not fit.is_binary:
         first = _within(fit.standardised()[0][:, entries], prior.noise, rng)
-        prior = replace(prior, noise=_shape(first[None], weights, _ROWS_FOR_A_SHAPE))
-    for _ in range(_ROUNDS):
+        prior = replace(prior, noise=shape_of(first[None]))
+    for _ in range(_ROUNDS_OF_A_FORM if form else _ROUNDS):
         locations, log_scales = prior.grid(rows).draw(_DRAWS, rng)
         places = locations.T / np.sqrt(np.mean(locations**2))
         prior = replace(prior, effects=_shape(places, np.ones(len(locations)), _GROUPS_FOR_A_SHAPE))
@@ -49,7 +56,7 @@ def learn_residuals(tally: Tally, fit: LatentFit, rng: np.random.Generator) -> R
             noise = _within(
                 (rows.intervals[:, None] - locations[rows.group].T) / scales, prior.noise, rng
             )
-            prior = replace(prior, noise=_shape(noise, weights, _ROWS_FOR_A_SHAPE))
+            prior = replace(prior, noise=shape_of(noise))
     evidence, beliefs = GroupLaws(prior, rows).update.log_evidence, np.exp(tree.log_shares)
     shares = beliefs
     for _ in range(30):

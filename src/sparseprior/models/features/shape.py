@@ -30,6 +30,23 @@ class Shape:
         lower = np.diff(ndtr(EDGES) + 1e-6 * stdtr(3, EDGES))[: CELLS // 2]
         return cls(np.append(lower, lower[::-1]) / (2 * lower.sum()))
 
+    @classmethod
+    def gumbel(cls) -> Shape:
+        """Of the log of a Weibull value."""
+        masses = -np.diff(np.exp(-np.exp(EDGES.clip(max=5)))) + 1e-4 * cls.normal().masses
+        return cls(masses / masses.sum())
+
+    def matched(self, draws: Array, weights: Array) -> Shape:
+        """Shifted and stretched to the mean and the sd of (draws, items)."""
+        own = self.icdf((np.arange(2_000) + 0.5) / 2_000)
+        mean = np.average(draws.mean(axis=0), weights=weights)
+        sd = np.sqrt(np.average(((draws - mean) ** 2).mean(axis=0), weights=weights))
+        masses = (
+            np.diff(self.cdf(own.mean() + (EDGES - mean) * own.std() / sd))
+            + 1e-4 * self.normal().masses
+        )
+        return Shape(masses / masses.sum())
+
     @cached_property
     def table(self) -> Array:
         """(2, CELLS + 2): the cdf and the log density at the edges; the last is repeated."""
