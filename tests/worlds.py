@@ -1,4 +1,4 @@
-"""Tables with features, and the truth behind them."""
+"""Simulated tables, the truth behind them, and how far answers are from it."""
 
 from typing import NamedTuple
 
@@ -54,3 +54,44 @@ def mixed_model_means(world, confounding=0.0):
         design.T @ design + np.diag(1 / variances), design.T @ table["score"].to_numpy()
     )
     return levels @ found[1:] + found[0] * x.mean()
+
+
+LIKERT = ["never", "seldom", "neutral", "often", "always"]
+FORMS = {  # of `surveyed`: the value's column, and the options
+    "trials": ("hits", {"trials": "tries"}),
+    "exposure": ("claims", {"exposure": "years"}),
+    "censored": ("days", {"censored": "open"}),
+    "order": ("answer", {"order": LIKERT}),
+}
+
+
+def surveyed(groups=60, rows=14):
+    """One `signal`, a group's `effect` plus a row's `x`, recorded in every form."""
+    rng, group = np.random.default_rng(0), np.arange(groups).repeat(rows)
+    effect, x = rng.normal(0, 0.8, groups)[group], rng.normal(0, 0.6, len(group)).round(2)
+    signal, tries, years = effect + x, *rng.integers(1, 9, (2, len(group)))
+    noisy, limits = rng.normal(signal, 0.7), rng.integers(50, 400, len(group))
+    days = np.ceil(100 * np.exp(noisy)).astype(int)
+    columns = {
+        "group": np.char.add("g", group.astype(str)),
+        "effect": effect,
+        "x": x,
+        "signal": signal,
+        "weight": rng.choice([1.5, 3.0], len(group)),
+        "tries": tries,
+        "hits": rng.binomial(tries, 1 / (1 + np.exp(-signal))),
+        "years": years / 2,
+        "claims": rng.poisson(years / 2 * np.exp(signal)),
+        "days": np.minimum(days, limits),
+        "open": days > limits,
+        "answer": np.array(LIKERT)[np.searchsorted([-1.5, -0.5, 0.5, 1.5], noisy)],
+    }
+    return pl.DataFrame(columns)
+
+
+def rms(gaps):
+    return np.sqrt(np.mean(np.square(gaps)))
+
+
+def coverage(interval, truth):
+    return np.mean((interval[0] <= truth) & (truth <= interval[1]))

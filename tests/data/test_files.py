@@ -112,7 +112,7 @@ def test_an_ambiguous_mark_is_settled_by_the_option(read):
         ("g,v\n", "no rows"),
         ("g v\na 1\nNew York 2\nb 3\n", "Row 3 has not the header's 2 cells"),
         ("g,v\na,1,5\nb,2,5\nc,3,5\n", "Row 2 has more cells"),
-        ("g,v\na,<0.5\nb,1\nb,2\n", "Row 2.*'<0.5' is not a number"),
+        ("g,v\na,<LOD\nb,1\nb,2\n", "Row 2.*'<LOD' is not a number"),
         ("g,v\na,1\na,2\nb,oops\n", "Row 4.*'oops' is not a number"),
         ("g,v\na,oops\na,1\na,2\n", "Row 2.*'oops' is not a number"),
         (column("2,5", *["1.234"] * 10), "Row 2.*'2,5' alone suggests.*--decimal"),

@@ -6,15 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import special, stats
-from worlds import FEATURES, SLOPE, mixed_model_means, schools
+from worlds import FEATURES, SLOPE, mixed_model_means, rms, schools
 
 import sparseprior as sp
 
 LEVELS = np.array([0.05, 0.5, 0.95])[:, None]
-
-
-def rmse(errors):
-    return np.sqrt(np.mean(np.square(errors)))
 
 
 def inside(interval, truth):
@@ -36,7 +32,7 @@ def test_adjusted_means_are_as_good_as_the_true_mixed_models(confounding):
         ours.append(fair.estimate().mean() - truth)
         theirs.append(mixed_model_means(world, confounding) - truth)
         covered.append(inside(fair.mean_interval(), truth))
-    assert rmse(ours) < 1.05 * rmse(theirs)
+    assert rms(ours) < 1.05 * rms(theirs)
     assert 0.86 < np.mean(covered) < 0.95
 
 
@@ -46,7 +42,7 @@ def test_estimates_are_of_each_groups_own_mix():
     blind = sp.fit("score", "school", data=world.table, rng=0)
     means, sd = world.levels + SLOPE * world.intakes, np.hypot(SLOPE, 1)
     estimate = posterior.estimate()
-    assert rmse(estimate.mean() - means) < rmse(blind.estimate().mean() - means)
+    assert rms(estimate.mean() - means) < rms(blind.estimate().mean() - means)
     assert 0.85 < inside(posterior.mean_interval(), means).mean() < 0.95
     assert 0.85 < inside(posterior.icdf_interval(0.9), stats.norm.ppf(0.9, means, sd)).mean() < 0.95
     assert 0.85 < inside(posterior.cdf_interval(0.5), stats.norm.cdf(0.5, means, sd)).mean() < 0.95
@@ -68,7 +64,7 @@ def test_a_small_or_unseen_parent_is_shrunk_and_doubted():
     world = schools(1, count=300, districts=150)
     posterior = sp.fit("score", "school", data=world.table, features=FEATURES, rng=0)
     truth = world.levels + SLOPE * world.table["background"].mean()
-    assert rmse(posterior.adjusted().estimate().mean() - truth) < 1.05 * rmse(
+    assert rms(posterior.adjusted().estimate().mean() - truth) < 1.05 * rms(
         mixed_model_means(world) - truth
     )
     new = posterior.predict(pl.DataFrame({"school": [-1], "district": "new", "background": 0.0}))
@@ -89,7 +85,7 @@ def test_curves_interactions_and_scales_are_found():
     laws = sp.fit("y", "g", data=table[:7_000], features=["a", "b", "brand"], rng=0).predict(
         table[7_000:]
     )
-    assert rmse(laws.mean() - mean[7_000:]) < 0.27
+    assert rms(laws.mean() - mean[7_000:]) < 0.27
     assert np.corrcoef(laws.standard_deviation(), sd[7_000:])[0, 1] > 0.9
     np.testing.assert_allclose(
         (table["y"][7_000:].to_numpy() < laws.icdf(LEVELS)).mean(axis=1), LEVELS[:, 0], atol=0.025
@@ -118,7 +114,7 @@ def test_amounts_that_are_mostly_zero():
         ["x"], g=g, x=x, y=np.where(latent > 0, 5 * np.exp(latent), 0).round(2)
     )
     laws = posterior.predict(table)
-    assert rmse(laws.pmf(0) - special.ndtr(-level)) < 0.085
+    assert rms(laws.pmf(0) - special.ndtr(-level)) < 0.085
     means = 5 * np.exp(level + 0.5) * special.ndtr(level + 1)
     assert laws.mean().mean() == pytest.approx(means.mean(), rel=0.06)
     draws = laws.sample(5, rng=0)
@@ -150,7 +146,7 @@ def test_rates_are_the_same_as_numbers_booleans_or_words(offset):
     odds = offset + grid + x
     logs = (hit * odds - np.logaddexp(0, odds)).reshape(101, 200, -1).sum(axis=2)
     best = (special.softmax(logs - grid**2 / 0.72, axis=0)[:, g] * special.expit(odds)).sum(axis=0)
-    assert rmse(found - chance) < 1.12 * rmse(best - chance)
+    assert rms(found - chance) < 1.12 * rms(best - chance)
     assert found.mean() == pytest.approx(hit.mean(), rel=0.05)
     at_the_mix = special.expit(level[:, None] + x[:2_000]).mean(axis=1)
     assert 0.83 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
@@ -207,7 +203,7 @@ def test_dates_gaps_and_crossed_group_columns():
     posterior = sp.fit(
         "y", ["store", "brand"], data=table.filter(~unseen), features=features, rng=0
     )
-    assert rmse(posterior.predict(table.filter(unseen)).mean() - mean[unseen]) < 0.12
+    assert rms(posterior.predict(table.filter(unseen)).mean() - mean[unseen]) < 0.12
     effects = posterior.prior.effects()
     weekday = effects["when (weekday)"]
     assert weekday.values[weekday.effect.argmax()] == "Saturday"
@@ -225,7 +221,7 @@ def test_effects_are_the_true_ones_within_their_intervals():
         )
         found = prior.effects()["background"]
         truth = SLOPE * (found.values - prior.model.sample[:, 1].mean())
-        assert rmse(found.effect - truth) < 0.1
+        assert rms(found.effect - truth) < 0.1
         covered.extend(inside((found.low, found.high), truth))
     assert np.mean(covered) > 0.75
     assert "background   size 1." in repr(prior.effects())
@@ -267,7 +263,7 @@ def test_useless_features_change_nothing():
     )
     posterior = sp.fit("score", "school", data=table, features=[*noise, "school"], rng=0)
     blind = sp.fit("score", "school", data=table, rng=0)
-    assert rmse(posterior.predict(table).icdf(LEVELS) - blind.predict(table).icdf(LEVELS)) < 0.05
+    assert rms(posterior.predict(table).icdf(LEVELS) - blind.predict(table).icdf(LEVELS)) < 0.05
     assert set(posterior.prior.effects().unused) == {*noise, "school"}
     assert len(posterior.prior._features[0].levels) == 1
 

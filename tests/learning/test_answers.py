@@ -4,16 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 from tables import by_group, column
+from worlds import coverage, rms
 
 import sparseprior as sp
-
-
-def rms(gaps):
-    return np.sqrt(np.mean(np.square(gaps)))
-
-
-def coverage(interval, truth):
-    return np.mean((interval[0] <= truth) & (truth <= interval[1]))
 
 
 def test_fit_is_learn_then_update():

@@ -16,7 +16,8 @@ def updated(masses, counts, strengths):
     rough, even = np.zeros(len(strengths), bool), np.zeros(len(strengths))
     tree = PolyaTree(strengths, rough, even, 0.0, (1e15, 1.0), 1e15, 0.0, ordered=False)
     base = Histogram.on_cells(np.arange(len(masses) + 1.0), masses[None])
-    pieces = Pieces(base, np.append(0.0, counts.cumsum()), counts.sum(keepdims=True))
+    counted = np.append(0.0, counts.cumsum())
+    pieces = Pieces(base, counted, counts.sum(keepdims=True), counted)
     return Update(tree, pieces, np.zeros(1), np.ones(1))
 
 

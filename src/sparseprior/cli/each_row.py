@@ -20,7 +20,7 @@ def summaries(inputs: Inputs, questions: Questions) -> Iterator[pl.DataFrame]:
     for frame in inputs.table.frames():
         given = {name: column(frame, name) for name in layout.names}
         groups = list(layout.groups) if not posterior.single else None
-        laws = posterior.predict(given, groups)
+        laws = posterior.predict(given, groups, exposure=layout.details.get("exposure"))
         figures = frames.build(of_each_member(request, posterior.prior.model, laws), "polars")
         taken = {"row", *figures.columns} & set(frame.columns)
         kept = frame.drop(ROW).rename({name: f"{name}_given" for name in taken})

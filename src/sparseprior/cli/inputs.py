@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import numpy as np
@@ -17,11 +17,12 @@ from sparseprior.cli.console import say
 from sparseprior.cli.options import Numbers, bundle, names_option
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Kind
-from sparseprior.data import frames, labels
+from sparseprior.data import forms, frames, labels
 from sparseprior.data.excerpt import Excerpt
 from sparseprior.data.files.cells import labels_like
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.table import STANDARD_INPUT, TableFile, rereadable
+from sparseprior.data.forms import Censoring, Form
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.posterior.posterior import Posterior
@@ -46,6 +47,12 @@ class Inputs:
     encoding: str | None = None
     missing: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    trials: str | None = None
+    exposure: str | None = None
+    weights: str | None = None
+    censored: str | None = None
+    censoring: Censoring | None = None
+    order: tuple[str, ...] = ()
     each_row: bool = False  # the table's rows are to be predicted, and need no values
     kind: Kind | None = None
     support: tuple[float, float] | None = None
@@ -56,10 +63,10 @@ class Inputs:
         if self.support is not None and len(self.support) != 2:
             raise click.UsageError("--support takes two numbers, such as 0,100 or 0,inf.")
         if self.saved_path and (
-            self.kind or self.support or self.features or self.step is not None
+            self.kind or self.support or self.features or self.order or self.step is not None
         ):
             raise click.UsageError(
-                "A saved prior has its --features, --kind, --support and --step already."
+                "A saved prior has its --features, --order, --kind, --support and --step already."
             )
 
     @property
@@ -162,19 +169,40 @@ class Inputs:
 
     def _layout(self) -> Layout:
         """Columns that are not named are those that the saved prior was learned from."""
-        groups, values = self.groups, self.values
+        groups, values, form = self.groups, self.values, Form()
         if self._saved is not None and not self.wide:
             named = self._saved._counted if isinstance(self._saved, Posterior) else self._saved
             groups = _as_saved(groups, named.group_names or self.prior.group_names)
             values = _as_saved(values, self.prior.value_names or named.value_names)
+            form = named.form if isinstance(named, Rows) else named._form
         if not self.wide and not (groups and (values or self.each_row)):
             raise click.UsageError(
                 "Name the columns with --group and --value, or pass --wide if each is a group."
             )
-        text = _MARKS[self.decimal], self.encoding, self.missing
-        features = self.features if self._saved is None else self.prior.features
-        values = () if self.each_row else values
-        return Layout(values, groups, self.count, self.wide, self.sheet, *text, features)
+        return Layout(
+            () if self.each_row else values,
+            groups,
+            self.count,
+            self.wide,
+            self.sheet,
+            _MARKS[self.decimal],
+            self.encoding,
+            self.missing,
+            self.features if self._saved is None else self.prior.features,
+            self._details(form),
+            self.censoring or form.censoring,
+            self.order,
+        )
+
+    def _details(self, saved: Form) -> dict[str, str]:
+        """An empty name says that this table lacks a column that the saved one had."""
+        roles = ("exposure",) if self.each_row else forms.COLUMNS
+        names = {
+            role: getattr(saved if getattr(self, role) is None else self, role) for role in roles
+        }
+        if self.censoring and not names.get("censored"):
+            raise click.UsageError("--censoring goes with --censored COLUMN.")
+        return {role: name for role, name in names.items() if name}
 
     def _label_types(self, layout: Layout) -> dict[str, pl.DataType]:
         types = []
@@ -218,6 +246,15 @@ _READING = (
     names_option("--group", "groups", help="The columns that name a row's group."),
     names_option("--value", "values", help="The column of values; several make a vector."),
     click.option("--count", metavar="COLUMN", help="The column of how often each row occurs."),
+    click.option("--trials", metavar="COLUMN", help="The trials, of which the values are hits."),
+    click.option("--exposure", metavar="COLUMN", help="What the values were counted over."),
+    click.option("--weights", metavar="COLUMN", help="Sampling weights, of any scale."),
+    click.option("--censored", metavar="COLUMN", help="Yes where the value is only a limit."),
+    click.option(
+        "--censoring",
+        type=click.Choice(get_args(Censoring)),
+        help="The side of that limit on which the truth lies (right).",
+    ),
     click.option("--wide", is_flag=True, help="Each column is a group; --value picks among them."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
@@ -229,6 +266,7 @@ _READING = (
 )
 _LEARNING = (
     names_option("--features", help="Other columns that may tell of the values."),
+    names_option("--order", metavar="LABELS", help="The values' labels, from low to high."),
     click.option(
         "--kind",
         type=click.Choice(["continuous", "count", "categorical"]),

@@ -16,7 +16,7 @@ from sparseprior.posterior.prior import Prior
 @dataclass
 class Questions:
     quantiles: tuple[float, ...] | None = None
-    above: tuple[float, ...] | None = None
+    above: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     level: float | None = None
     adjusted: bool = False
@@ -26,7 +26,11 @@ class Questions:
             raise click.UsageError("--quantiles must lie between 0 and 1, such as 0.5,0.9.")
 
     def asked(self, inputs: Inputs) -> dict[str, Any]:
-        asked: dict[str, Any] = {"quantiles": self.quantiles, "above": self.above}
+        asked: dict[str, Any] = {"quantiles": self.quantiles}
+        if self.above and inputs.prior._form.order is not None:
+            asked["above"] = inputs.as_categories("--above", self.above)
+        elif self.above:
+            asked["above"] = Numbers().convert(",".join(self.above), None, None)
         if self.categories and inputs.prior.kind != "categorical":
             raise click.UsageError("--categories needs values that are categories; see --kind.")
         if self.categories:
@@ -45,7 +49,7 @@ asks_questions = bundle(
     "questions",
     Questions,
     click.option("--quantiles", type=Numbers(), help="The quantiles to give (0.5,0.9)."),
-    click.option("--above", type=Numbers(), help="Give the chance of a value above each."),
+    names_option("--above", metavar="VALUES", help="Give the chance of a value above each."),
     names_option("--categories", metavar="LABELS", help="Give the chance of each."),
     click.option(
         "--level",

@@ -104,12 +104,17 @@ def ordered(order: Sequence[Any] | None) -> Array | None:
     return levels
 
 
-def refuse_where(bad: Array, message: str, *columns: Array) -> None:
+class BadRowError(InputError):
+    """Its arguments are the rule, the position of the row that breaks it, and that row's cells."""
+
+    def __str__(self) -> str:
+        return "{}; row {:,} has {}.".format(*self.args)
+
+
+def refuse_where(bad: Array, rule: str, *columns: Array) -> None:
     if bad.any():
         row = int(bad.argmax())
-        raise InputError(
-            f"{message}; row {row} has {' and '.join(f'{one[row]:g}' for one in columns)}."
-        )
+        raise BadRowError(rule, row, " and ".join(f"{one[row]:g}" for one in columns))
 
 
 def check_whole(name: str, column: Array) -> None:

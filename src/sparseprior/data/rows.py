@@ -15,7 +15,7 @@ from sparseprior.data.features import Feature
 from sparseprior.data.forms import Form
 from sparseprior.data.label_types import LabelType
 from sparseprior.data.matrix import values_only
-from sparseprior.data.missing_codes import plain_code
+from sparseprior.data.missing_codes import Code, plain_code
 from sparseprior.data.tally import Tally
 from sparseprior.data.weighting import thinned
 
@@ -90,16 +90,23 @@ class Rows:
 
     def warn(self) -> None:
         """Of rows that were left out, and of those that probably should have been."""
-        plain = self.plain if self.form.exposure is None else replace(self, tally=Tally.empty(0))
-        if code := plain_code(plain.tally):
+        if code := self.missing_code():
             message = f"{code.describe(self.value_names)}. If it is one, replace it with NaN."
             warnings.warn(message, stacklevel=3)
-        for label in plain._totals():
+        for label in self._measured._totals():
             message = f"The one row of {label!r} adds up all others. If it is a total, drop it."
             warnings.warn(message, stacklevel=3)
         if self.left_out:
             message = f"Left out {self.left_out:,} rows with a missing value or group."
             warnings.warn(message, MissingRowsWarning, stacklevel=3)
+
+    def missing_code(self) -> Code | None:
+        return plain_code(self._measured.tally)
+
+    @property
+    def _measured(self) -> Rows:
+        """The values, unless they are counts over exposures, which may be of any size."""
+        return self.plain if self.form.exposure is None else replace(self, tally=Tally.empty(0))
 
     def _totals(self) -> list[object]:
         tally = self.tally

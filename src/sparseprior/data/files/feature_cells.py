@@ -5,7 +5,7 @@ import polars as pl
 from sparseprior.data.features import FeatureKind
 from sparseprior.data.files.cells import NO_CATEGORY, BadCellError, without
 from sparseprior.data.files.durations import seconds_of
-from sparseprior.data.files.numbers import present_of
+from sparseprior.data.files.numbers import present_of, without_missing
 from sparseprior.data.values import measurement_among
 
 _JUDGED = 5_000  # distinct cells
@@ -36,7 +36,7 @@ def kind_of(cells: pl.Series) -> FeatureKind:
 
 def dates(cells: pl.Series) -> pl.Series:
     """By the clock as it is written, whatever its zone."""
-    cells = cells.set(~cells.is_in(present_of(cells).unique().implode()).fill_null(False), None)
+    cells = without_missing(cells)
     text = cells.str.replace(_ISO, "$1-$2-$3").str.replace(_ZONE, "$1").str.replace(" ", "T")
     text = text.str.replace(r"^(.{10})$", "${1}T00:00").str.replace(r"^(.{16})$", "$1:00")
     found = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)

@@ -1,10 +1,11 @@
 """Which columns of a file are wanted, and finding the row that names them."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sparseprior.core.errors import InputError
+from sparseprior.data.forms import Censoring
 
 HEAD_ROWS = 200  # the header is first looked for among this many
 
@@ -24,13 +25,16 @@ class Layout:
     encoding: str | None = None
     missing: tuple[str, ...] = ()  # the user's codes for a missing value
     features: tuple[str, ...] = ()
+    details: Mapping[str, str] = field(default_factory=dict)  # by their role in a `Form`
+    censoring: Censoring = "right"
+    order: tuple[str, ...] = ()
     numeric: bool = False  # whether the values are known to be numbers
 
     def __post_init__(self) -> None:
-        if self.wide and (self.groups or self.count or self.features):
-            raise InputError(
-                "With --wide each column is a group: leave out --group, --count and --features."
-            )
+        named = {"group": self.groups, "count": self.count, "features": self.features}
+        for role, names in {**named, **self.details}.items():
+            if self.wide and names:
+                raise InputError(f"With --wide each column is a group: leave out --{role}.")
         for name in set(self.features) & set(self.values):
             raise InputError(f"{name!r} is the value itself, so it cannot be a feature.")
         for name in self.names:
@@ -39,12 +43,18 @@ class Layout:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.groups, *self.values, *([self.count] if self.count else []), *self.further)
+        count = [self.count] if self.count else []
+        return (*self.groups, *self.values, *count, *self.details.values(), *self.further)
+
+    @property
+    def amounts(self) -> tuple[str, ...]:
+        """The columns of trials, exposures and weights."""
+        return tuple(name for role, name in self.details.items() if role != "censored")
 
     @property
     def further(self) -> tuple[str, ...]:
-        """The features that are not also group columns."""
-        return tuple(name for name in self.features if name not in self.groups)
+        """The features that are not read anyway."""
+        return tuple(name for name in self.features if name not in (*self.groups, *self.amounts))
 
     def header_among(self, rows: Sequence[Cells]) -> int | None:
         """The position of the header, below any titles and empty rows."""

@@ -31,8 +31,12 @@ def is_number(cell: str | None) -> bool:
     return bool(re.match(r"\W*\d[\d\W]*(\S+\s?){0,2}$", cell or ""))
 
 
+def without_missing(cells: pl.Series) -> pl.Series:
+    return without(cells, _MISSING)
+
+
 def present_of(cells: pl.Series) -> pl.Series:
-    return without(cells, _MISSING).drop_nulls()
+    return without_missing(cells).drop_nulls()
 
 
 def holds_numbers(cells: pl.Series) -> bool:
@@ -58,7 +62,7 @@ class NumberReader:
 
     def read(self, columns: list[pl.Series], *, favours_point: bool) -> list[pl.Series]:
         """Int64 where every cell is written as a whole number, and otherwise Float64."""
-        columns = [without(cells, _MISSING) for cells in columns]
+        columns = [without_missing(cells) for cells in columns]
         bare = [self._bare(cells) for cells in columns]
         readings = {mark: [_parsed(cells, mark) for cells in bare] for mark in self._marks}
         failures = {mark: sum(c.null_count() for c in read) for mark, read in readings.items()}

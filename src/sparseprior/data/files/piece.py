@@ -8,8 +8,9 @@ import polars as pl
 ROW = "\0row"  # as a spreadsheet numbers it
 LEAD = "\0lead"  # the row's first cell, wanted or not
 FAULT = "\0fault"  # why the row's cells do not fit the header, if they do not
+SIGNS = "\0signs"  # for each value column, the < or > that stood before its number
 
-WANTED = pl.exclude(ROW, LEAD, FAULT)
+WANTED = pl.exclude(ROW, LEAD, FAULT, SIGNS)
 
 
 class Piece(NamedTuple):

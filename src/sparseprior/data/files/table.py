@@ -15,14 +15,13 @@ from sparseprior.core import progress
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Kind
 from sparseprior.data.features import Feature
-from sparseprior.data.files import cells, feature_cells, formats
+from sparseprior.data.files import cells, censored_cells, feature_cells, formats
 from sparseprior.data.files.cells import column, put_back
+from sparseprior.data.files.counting import counted
 from sparseprior.data.files.layout import Layout
 from sparseprior.data.files.margins import Margins
 from sparseprior.data.files.numbers import NumberReader, holds_numbers
-from sparseprior.data.files.piece import FAULT, LEAD, ROW, WANTED, Piece
-from sparseprior.data.gathering import gather
-from sparseprior.data.missing_codes import plain_code
+from sparseprior.data.files.piece import FAULT, LEAD, ROW, SIGNS, WANTED, Piece
 from sparseprior.data.rows import Rows
 
 STANDARD_INPUT = "-"
@@ -61,9 +60,11 @@ class TableFile:
     types: dict[str, pl.DataType] = field(default_factory=dict, init=False)  # of what was read
 
     def __post_init__(self) -> None:
+        if self.kind is None and self.layout.order:
+            self.kind = "categorical"
         self.layout = replace(self.layout, numeric=self.kind not in (None, "categorical"))
         self._kinds = {feature.name: feature.kind for feature in self.features}
-        self._margins = Margins(self.layout.groups)
+        self._margins, self._signed = Margins(self.layout.groups), False
         self._numbers = NumberReader(self.layout.decimal)
 
     def batches(self) -> Iterator[Rows]:
@@ -102,6 +103,8 @@ class TableFile:
         for name, unit in self._numbers.units.items():
             if unit:
                 yield f"The unit of column {name.strip()!r} is {unit!r}."
+        if self._signed:
+            yield "Values after < or > are taken as censored."
         for what in dict.fromkeys(self._margins.left_out.values()):
             rows = sorted(row for row, held in self._margins.left_out.items() if held == what)
             listed = ", ".join(map(str, rows[:_ROWS_NAMED])) + ", ..." * (len(rows) > _ROWS_NAMED)
@@ -118,17 +121,20 @@ class TableFile:
                     return frame
                 self._decide_kinds(frame, values)
                 counts = (layout.count,) if layout.count else ()
-                numeric = (*values * (self.kind != "categorical"), *counts)
+                numeric = (*values * (self.kind != "categorical"), *counts, *layout.amounts)
                 frame = self._margins.without_text(frame, numeric, first=first, last=last)
                 for row, fault in frame.select(ROW, FAULT).drop_nulls().head(1).rows():
                     raise InputError(f"Row {row:,} has {fault}")
+                frame = self._unsigned(frame, values)
                 frame = put_back(
                     frame, self._from_text(piece._replace(cells=frame), values, numeric)
                 )
                 frame = self._margins.without_sums(frame, counts or numeric)
             frame = self._without_codes(frame, values)
-            for name in (*values, *layout.further):
+            for name in (*values, *layout.amounts, *layout.further):
                 cells.refuse_infinite(column(frame, name))
+            if flagged := layout.details.get("censored"):
+                frame = put_back(frame, [censored_cells.flags(column(frame, flagged))])
             if layout.count:
                 frame = put_back(
                     frame, [cells.counts(column(frame, layout.count), column(frame, values[0]))]
@@ -137,14 +143,28 @@ class TableFile:
                 frame = put_back(frame, [cells.labels_like(column(frame, name), known)])
         except cells.BadCellError as error:
             raise InputError(f"Row {frame[ROW][error.position]:,}, {error}") from None
-        return frame.select(ROW, WANTED)
+        return frame.drop(LEAD, FAULT, strict=False)
+
+    def _unsigned(self, frame: pl.DataFrame, values: Sequence[str]) -> pl.DataFrame:
+        """With the signs of censored values in `SIGNS`, where values can be censored."""
+        is_one_number = self.kind != "categorical" and (self.layout.wide or len(values) == 1)
+        if not is_one_number or self.layout.details.keys() & {"trials", "exposure"}:
+            return frame
+        signs = [censored_cells.signs(column(frame, name)) for name in values]
+        if not any(own.count() for own in signs):
+            return frame
+        self._signed = True
+        frame = put_back(frame, (censored_cells.unsigned(column(frame, name)) for name in values))
+        return frame.with_columns(pl.DataFrame(signs).to_struct(SIGNS))
 
     def _without_codes(self, frame: pl.DataFrame, values: Sequence[str]) -> pl.DataFrame:
-        columns = (column(frame, name) for name in (*values, *self.layout.further))
+        names = (*values, *self.layout.details.values(), *self.layout.further)
+        columns = (column(frame, name) for name in names)
         return put_back(frame, (cells.without_codes(one, self.layout.missing) for one in columns))
 
     def _decide_kinds(self, frame: pl.DataFrame, values: Sequence[str]) -> None:
         undecided = self.kind is None and not self.types and (self.layout.wide or len(values) == 1)
+        undecided &= self.layout.details.keys() <= {"weights"}
         if undecided and not holds_numbers(pl.concat(column(frame, name) for name in values)):
             self.kind = "categorical"
         for name in self.layout.further:
@@ -176,27 +196,16 @@ class TableFile:
         return [one.fill_null(own) for one, own in zip(read, stored, strict=True)]
 
     def _counted(self, frame: pl.DataFrame) -> Rows:
-        layout, frame = self.layout, frame.drop(ROW)
-        for name, dtype in frame.schema.items():
+        layout = self.layout
+        for name, dtype in frame.select(WANTED).schema.items():
             if dtype.is_nested():
                 raise InputError(f"The column {name!r} holds {dtype}, not single values.")
             if self.types.get(name) != pl.Float64:
                 self.types[name] = dtype
         if layout.wide and len(units := set(self._numbers.units.values())) > 1:
             raise InputError(f"The columns are in different units: {sorted(map(str, units))}.")
-        if layout.wide:
-            rows = gather("value", "group", data=_stacked(frame), kind=self.kind)
-        else:
-            columns = {name: column(frame, name) for name in layout.names}
-            rows = gather(
-                layout.values,
-                layout.groups,
-                data=columns,
-                counts=layout.count,
-                kind=self.kind,
-                features=self.features or layout.features,
-            )
-        if _NO_CODES not in layout.missing and (code := plain_code(rows.plain.tally)):
+        rows = counted(frame, layout, self.kind, self.features or layout.features)
+        if _NO_CODES not in layout.missing and (code := rows.missing_code()):
             raise InputError(
                 f"{code.describe(() if layout.wide else layout.values)}. "
                 f"Pass --missing {code.value} if it is one, and --missing {_NO_CODES} if not."
@@ -215,11 +224,3 @@ def _tidied(frame: pl.DataFrame) -> pl.DataFrame:
         column(frame, name).str.to_lowercase().eq_missing(name.lower()) for name in names
     )
     return frame.filter(~empty & ~header)
-
-
-def _stacked(wide: pl.DataFrame) -> pl.DataFrame:
-    """One row per filled cell. Groups differ in length, so an empty cell is not a missing row."""
-    if len({dtype.is_numeric() for dtype in wide.dtypes if dtype != pl.Null}) > 1:
-        raise InputError("Only some columns hold numbers; name the groups' columns with --value.")
-    stacked = wide.unpivot(variable_name="\0group", value_name="\0value")
-    return stacked.rename({"\0group": "group", "\0value": "value"}).drop_nulls()

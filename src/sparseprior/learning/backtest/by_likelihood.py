@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from typing import Any
-
 import numpy as np
 
 from sparseprior.core.types import Array
@@ -27,47 +25,33 @@ def run_by_likelihood(
         tally = _halved(tally, rng)
     rows = design.affordable(tally.rows, asked)
     folds = design.folds(np.flatnonzero(tally.rows > rows), rng)
-    by_fold: list[dict[Any, Array]] = []
-    sizes = design.sizes_alone(
-        tally.rows[np.concatenate(folds)] - design.to_hide(tally.rows[np.concatenate(folds)], rows),
-        rows,
-    )
-    for fold in folds:
-        training, groups = (
-            replace(table, tally=table.tally.take(np.delete(np.arange(len(tally)), fold))),
-            tally.take(fold),
-        )
+    held = tally.rows[np.concatenate(folds)]
+    sizes = sorted({rows, *design.sizes_alone(held - design.to_hide(held, rows), rows)})
+
+    def marks_of(fold: Array) -> dict[str | int, Array]:
+        """By method; and, by their number, of a group's own rows alone."""
+        training = replace(table, tally=table.tally.take(np.delete(np.arange(len(tally)), fold)))
+        groups = tally.take(fold)
         hidden, rest = groups.split(design.to_hide(groups.rows, rows), rng)
-        shown, model = rest.split(rows, rng)[0], _model(learn(training))
-        blind = (
-            _model(learn(replace(training, tally=_bare(training.tally), features=())))
-            if table.features
-            else model
-        )
-        marks = {
+        shown, bare = rest.split(rows, rng)[0], _bare(hidden)
+        model = blind = _model(learn(training))
+        if table.features:
+            blind = _model(learn(replace(training, tally=_bare(training.tally), features=())))
+        marks: dict[str | int, Array] = {
             "sparseprior": _marks(model, shown, hidden),
-            "pool": _marks(blind, Tally.empty(len(fold)), _bare(hidden)),
-            "alone": _marks(blind.unpooled(), _bare(shown), _bare(hidden)),
-            "no features": _marks(blind, _bare(shown), _bare(hidden)),
+            "pool": _marks(blind, Tally.empty(len(fold)), bare),
+            "no features": _marks(blind, _bare(shown), bare),
         }
-        alone = {
-            size: _marks(blind.unpooled(), _bare(rest.split(size, rng)[0]), _bare(hidden))
-            for size in sizes
-        }
-        alone[rows] = marks["alone"]
-        by_fold.append(
-            {
-                **marks,
-                **{size: np.where(rest.rows >= size, own, np.nan) for size, own in alone.items()},
-            }
-        )
+        for size in sizes:
+            own = _bare(shown if size == rows else rest.split(size, rng)[0])
+            marks[size] = np.where(rest.rows >= size, _marks(blind.unpooled(), own, bare), np.nan)
+        return {**marks, "alone": marks[rows]}
+
+    by_fold = [marks_of(fold) for fold in folds]
     found = {key: np.concatenate([fold[key] for fold in by_fold]) for key in by_fold[0]}
     ours = found["sparseprior"]
-    gains = {
-        size: Score.of((ours - found[size])[~np.isnan(found[size])])
-        for size in sorted({*sizes, rows})
-    }
-    methods = list(marks)[: 3 + bool(table.features)]
+    gains = {size: Score.of((ours - found[size])[~np.isnan(found[size])]) for size in sizes}
+    methods = ["sparseprior", "pool", "alone", *["no features"] * bool(table.features)]
     scores = {method: {"log_score": Score.of(found[method])} for method in methods}
     over_pool = Score.of(found["no features"] - found["pool"])
     from_features = Score.of(ours - found["no features"]) if table.features else None

@@ -47,9 +47,9 @@ def learn_numeric(
         scale = replace(scale, usual=replace(scale.usual, high=np.ones(1)))
     rule, weights = scale.recording[0], row_weights(sample.rows)[sample.group]
     cells = cut_cells(distinct, np.bincount(where, sample.counts * weights), rule)
-    table = Training.of(
-        compact(sample, cells), cells, partial(pooled_masses, cells, float(rule.step)), rng
-    )
+    is_closed = bool(np.isfinite(rule.ends).all())
+    pool = partial(pooled_masses, cells, float(rule.step), is_closed=is_closed)
+    table = Training.of(compact(sample, cells), cells, pool, rng)
     probit = fit_probit(table.pool, table.counts[table.preferred[:_GROUPS_FITTED]], rng)
     tree = PolyaTree(
         *tree_levels(_SMOOTH, _ROUGH),

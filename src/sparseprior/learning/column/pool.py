@@ -13,7 +13,7 @@ _END_BANDWIDTH, _END_ROWS = 0.2, 60.0  # in normal scores; the rows that count a
 _ROWS_BEYOND = 0.3
 
 
-def pooled_masses(cells: Cells, step: float, counts: Array) -> Array:
+def pooled_masses(cells: Cells, step: float, counts: Array, *, is_closed: bool = False) -> Array:
     """Positive masses from the counts in each cell, with tails past the outermost rows."""
     first, last = np.flatnonzero(counts)[[0, -1]]
     inside = np.arange(first, last + 1)
@@ -23,9 +23,10 @@ def pooled_masses(cells: Cells, step: float, counts: Array) -> Array:
     if np.count_nonzero(counts[plain]) > 2:
         masses[plain] = _denoised(counts[plain], cells.widths[plain])
     masses[inside] += 0.25 * widths / max(widths.sum(), 1e-300) / len(inside)
-    masses[last + 1 :] = _tail(cells.edges[last + 1 :], cells.edges[inside], counts[inside])
+    upper = cells.edges[last + 1 :], cells.edges[inside], counts[inside]
+    masses[last + 1 :] = _tail(*upper, is_closed)
     flipped = -cells.edges[first::-1], -cells.edges[inside + 1][::-1], counts[inside][::-1]
-    masses[:first] = _tail(*flipped)[::-1]
+    masses[:first] = _tail(*flipped, is_closed)[::-1]
     masses = np.maximum(masses / masses.sum(), _LEAST_MASS)
     # Dropping the last digits drops all trace of the units, which fitting could otherwise amplify.
     pooled: Array = (masses / masses.sum()).astype(np.float32).astype(np.float64)
@@ -83,18 +84,16 @@ def _smoothed(counts: Array, widths: Array) -> Array:
     return smooth
 
 
-def _tail(edges: Array, starts: Array, counts: Array) -> Array:
+def _tail(edges: Array, starts: Array, counts: Array, is_closed: bool) -> Array:
     """Part of a row beyond the data, falling off like a Pareto tail at the pace of the last rows.
 
-    It is less where many rows are tied at the end, which is then likely a bound.
+    It is less where many rows are tied at the end, which is then likely a bound; unless the bounds
+    are known, as for events that have yet to happen, which get half a row like Jeffreys.
     """
     if len(edges) < 2:
         return np.zeros(0)
     tenth_last = starts[::-1][min(int(np.cumsum(counts[::-1]).searchsorted(10)), len(counts) - 1)]
     pace = max(edges[0] - tenth_last, edges[1] - edges[0]) / 2.5
-    masses: Array = (
-        -_ROWS_BEYOND
-        / max(counts[-1] / 3, 1) ** 0.5
-        * np.diff((1 + (edges - edges[0]) / (5 * pace)) ** -5.0)
-    )
-    return masses
+    shares: Array = -np.diff((1 + (edges - edges[0]) / (5 * pace)) ** -5.0)
+    rows: float = _ROWS_BEYOND / max(counts[-1] / 3, 1) ** 0.5
+    return shares * (0.5 / max(shares.sum(), 0.5) if is_closed else rows)

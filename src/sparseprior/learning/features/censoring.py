@@ -41,7 +41,7 @@ def horizons_of(tally: Tally) -> Array:
 
 
 def limits_of(tally: Tally) -> Array:
-    """(2, points) quantiles of where rows are cut off, by Kaplan and Meier with the roles swapped."""
+    """(2, points) quantiles of where rows are cut off: Kaplan-Meier with the roles swapped."""
     values, sides, found = tally.values[:, VALUE], tally.values[:, DETAIL], []
     for side in (-1, 1):
         order = np.lexsort([sides == side, side * values])

@@ -138,7 +138,7 @@ def _effects(prior: RatePrior, tally: Tally) -> Shape:
 
 
 def _likelihoods(rates: Rates, places: Array) -> Array:
-    """(groups, cells): each group's mean likelihood over each cell. Past its nodes it stays level."""
+    """(groups, cells): each group's mean likelihood over each cell, level past its nodes."""
     likelihoods = np.exp(rates.log_likelihoods - rates.log_likelihoods.max(axis=1, keepdims=True))
     own = rates._replace(weights=likelihoods).histogram()
     ends = own.knots.reshape(len(own), -1)[:, [0, -1]].T[..., None]

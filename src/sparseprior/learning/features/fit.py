@@ -1,4 +1,4 @@
-"""From rows that are more than their values to a model. Features that tell nothing are left unused."""
+"""From rows that are more than their values to a model. Useless features are left unused."""
 
 from collections.abc import Callable, Sequence
 

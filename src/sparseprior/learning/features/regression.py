@@ -134,7 +134,7 @@ def _of_new_groups(
 def _encoder(fit: AdditiveFit, features: Sequence[Feature], tally: Tally) -> Encoder:
     x, first = tally.values[:, FIRST:], fit.additive()
     effects, of_group = first.by_feature(x), constant_in_groups(x, tally.offsets)
-    is_category = np.array([feature.kind == "categories" for feature in features])
+    is_category = np.array([feature.kind == "categories" for feature in features], bool)
     centres = np.average(effects, axis=0, weights=tally.counts)
     return Encoder(
         first, is_category, of_group, centres, _mix_strength((effects - centres) @ ~of_group, tally)

@@ -45,7 +45,7 @@ class CountNoise:
         return found
 
     def mixtures(self, shares: Array, means: Array, spreads: Array) -> Histogram:
-        """Of (members, parts) gamma laws of the mean, each given by its mean and one over its shape."""
+        """Of (members, parts) gamma laws of the mean, each given by its mean and 1 / shape."""
         means = (means / (1 - self.zeros)).clip(1e-200, 1e14)
         spreads = spreads + (1 + spreads) * self.square + self.linear / means
         excess = 1 + spreads * means

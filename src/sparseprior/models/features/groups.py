@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 65_536
 
 
 class Groups:
-    """A `shrinkage` is the share of an error in a group's location that its own rows make up for."""
+    """A `shrinkage` is the share of an error in a group's location that its rows make up for."""
 
     def __init__(self, model: RegressionModel, tally: Tally) -> None:
         self.model, self.tally = model, model.checked(tally)
@@ -85,7 +85,7 @@ class Groups:
         return Mix(*parts), doubt + self._known * (1 - shrinkage) ** 2
 
     def drawn_shares(self, mix: Mix, size: int, rng: np.random.Generator) -> Array:
-        """(groups, strata, size). A group's rows are only a sample of its mix; the common one is set."""
+        """(groups, strata, size). A group's rows only sample its mix; the common one is set."""
         shares = mix.shares[..., None].repeat(size, axis=2)
         if self.model.at_common_mix:
             return shares

@@ -114,7 +114,7 @@ class RegressionModel(RowModel):
     def _by_blocks(
         self, work: Callable[[Tally, Array, Array], Result], tally: Tally, members: Array
     ) -> list[Result]:
-        """`work` on each block of groups, with the new rows that are theirs and the group of each."""
+        """`work` on each block of groups, with their new rows and the group of each."""
         order = np.argsort(members, kind="stable")
 
         def run(block: slice) -> Result:
