@@ -48,6 +48,22 @@ def test_exposure_matches_the_true_gamma_prior():
     assert 0.85 < coverage(ahead.icdf([[0.05], [0.95]]), rng.poisson(20 * rates)) < 0.98
 
 
+@pytest.mark.parametrize("groups", [3, 6, 30])
+def test_a_new_group_has_a_sane_rate_after_a_small_table(groups):
+    rng = np.random.default_rng(groups)
+    years = rng.uniform(1, 200, groups)
+    claims = rng.poisson(rng.gamma(3, 0.1, groups) * years)
+    new = sp.learn(claims, np.arange(groups), exposure=years, rng=0).estimate()
+    assert 0.7 < new.mean() / np.mean(claims / years) < 1.6
+    assert new.variance() < 2
+
+
+def test_no_events_at_all_leave_a_small_rate():
+    posterior = sp.fit(np.zeros(30), np.arange(30), exposure=np.full(30, 100), rng=0)
+    events = 3_000 * np.median(posterior.mean_interval()[1])
+    assert 1 < events < 10  # 3 by the rule of three
+
+
 @pytest.fixture(scope="module")
 def survey():
     """The upper stratum is a third of each group, and two thirds of its rows."""

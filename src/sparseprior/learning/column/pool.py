@@ -88,7 +88,7 @@ def _tail(edges: Array, starts: Array, counts: Array, is_closed: bool) -> Array:
     """Part of a row beyond the data, falling off like a Pareto tail at the pace of the last rows.
 
     It is less where many rows are tied at the end, which is then likely a bound; unless the bounds
-    are known, as for events that have yet to happen, which get half a row like Jeffreys.
+    are known, as for events that have yet to happen, which get a row by Laplace's rule.
     """
     if len(edges) < 2:
         return np.zeros(0)
@@ -96,4 +96,4 @@ def _tail(edges: Array, starts: Array, counts: Array, is_closed: bool) -> Array:
     pace = max(edges[0] - tenth_last, edges[1] - edges[0]) / 2.5
     shares: Array = -np.diff((1 + (edges - edges[0]) / (5 * pace)) ** -5.0)
     rows: float = _ROWS_BEYOND / max(counts[-1] / 3, 1) ** 0.5
-    return shares * (0.5 / max(shares.sum(), 0.5) if is_closed else rows)
+    return shares * (1 / max(shares.sum(), 0.5) if is_closed else rows)

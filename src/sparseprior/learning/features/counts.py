@@ -24,7 +24,7 @@ _MOST_GROUPS, _MOST_ROWS = 4_000, 2_500  # for the groups' law, and for the rows
 _SHAPES, _SHIFTS = np.geomspace(0.15, 3_000, 22), np.linspace(-2.4, 2.4, 33)
 _EM_ROUNDS = 60
 _COST_OF_NOISE = 2.0  # nats that each departure from the Poisson must earn
-_TAILS = 0.3  # groups, in heavy tails
+_TAILS, _PARETO = 0.3, 3.0  # groups, in heavy tails; the index of the upper one
 
 
 class PoissonFit(LocationFit):
@@ -32,11 +32,9 @@ class PoissonFit(LocationFit):
 
     def __init__(self, tally: Tally, location: AdditiveFit) -> None:
         super().__init__(tally.counts, location)
-        self.events, self.exposures, self.square = (
-            tally.values[:, VALUE],
-            tally.values[:, DETAIL],
-            0.0,
-        )
+        self.exposures, self.square = tally.values[:, DETAIL], 0.0
+        # Half an event in the whole table (Jeffreys) keeps a rate that was never seen finite.
+        self.events = tally.values[:, VALUE] + self.exposures / (2 * tally.counts @ self.exposures)
 
     def sites(self) -> Sites:
         level = self.location.fitted + self.location.intercepts[self.location.group]
@@ -132,8 +130,13 @@ def _effects(prior: RatePrior, tally: Tally) -> Shape:
         evidence.append(
             np.log(cells @ laws[-1] + 1e-300).sum() - 1.5 * (count - 1) * np.log(len(cells))
         )
-    heavy = np.diff(np.arctan(EDGES)) / np.pi * _TAILS / len(cells)
-    masses = softmax(np.array(evidence)) @ laws + heavy
+    masses = softmax(np.array(evidence)) @ laws
+    masses += np.diff(np.arctan(EDGES)) / np.pi * _TAILS / len(cells)
+    outer = 0.5 / (len(cells) + 1)
+    # Past the groups seen, a rate's tail is no heavier than Pareto's, so that a new group has a variance.
+    low, high = np.interp([outer, 1 - outer], masses.cumsum() / masses.sum(), places[1:])
+    beyond = np.maximum(low - places[1:], 0) + _PARETO * np.maximum(places[:-1] - high, 0)
+    masses *= np.exp(-beyond.clip(max=30))
     return Shape(masses / masses.sum())
 
 

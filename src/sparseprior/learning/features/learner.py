@@ -21,12 +21,11 @@ from sparseprior.learning.features.residuals import learn_residuals
 from sparseprior.learning.scale import with_inferred
 from sparseprior.models.features.axis import Axis
 from sparseprior.models.features.latent import LatentModel, observed
-from sparseprior.models.features.shape import Shape
 from sparseprior.models.scale import Scale
 
 _LEAST_GAIN = 0.005  # nats a row
 _COMPLETIONS = 4
-_COST_OF_FREEDOM = 8.0  # nats that a learned axis and shape gain over the Weibull by luck
+_COST_OF_FREEDOM = 12.0  # nats that a learned axis and shape gain over the Weibull by luck
 
 
 def learn_latent(
@@ -57,7 +56,7 @@ def learn_latent(
     )
     rule, seed = scale.recording[0], as_integer(rng)
 
-    def model_from(axis: Axis, fit: LatentFit, noise: Shape | None) -> LatentModel | None:
+    def model_from(axis: Axis, fit: LatentFit, *, is_weibull: bool) -> LatentModel | None:
         regression = fit_regression(tally, features, fit, seed)
         if not (is_needed or fit.gain() >= _LEAST_GAIN):
             return None
@@ -67,13 +66,13 @@ def learn_latent(
             most_rows=float(tally.rows.max()),
             scale=scale,
             axis=axis,
-            residuals=learn_residuals(tally, fit, noise, rng),
+            residuals=learn_residuals(tally, fit, rng, is_weibull=is_weibull),
             whole=scale.counts(kind),
             horizons=censoring.horizons_of(tally),
             censoring=censoring.limits_of(tally),
         )
 
-    model = model_from(*_first_fit(tally, features, rule, rng), None)
+    model = model_from(*_first_fit(tally, features, rule, rng), is_weibull=False)
     tick()
     if (
         model
@@ -82,7 +81,7 @@ def learn_latent(
         and rule.low == 0
     ):
         weibull = model_from(
-            choices[-1], _fit_on(choices[-1], tally, features, rule), Shape.gumbel()
+            choices[-1], _fit_on(choices[-1], tally, features, rule), is_weibull=True
         )
         assert weibull
         shown, hidden = _halves(tally, rng)

@@ -17,7 +17,7 @@ from sparseprior.models.features.shape import EDGES, Shape
 from sparseprior.models.weights import softmax
 
 _MOST_ROWS, _LEAST_GROUPS = 12_000, 300  # that the shapes are learned from
-_ROUNDS, _ROUNDS_OF_A_FORM, _DRAWS = 2, 8, 3
+_ROUNDS, _ROUNDS_OF_A_WEIBULL, _DRAWS = 2, 8, 3
 _GROUPS_FOR_A_SHAPE, _ROWS_FOR_A_SHAPE = 100.0, 30.0  # with so many, half is still normal
 # The levels of the tree, each a strength and the belief in it.
 _SMOOTH, _ROUGH = {8: 0.1, 48: 0.3, 400: 1, 1e6: 6}, {4.0: 0.01, 60.0: 0.03}
@@ -25,9 +25,8 @@ _DEPARTURE = 0.005
 
 
 def learn_residuals(
-    tally: Tally, fit: LatentFit, form: Shape | None, rng: np.random.Generator
+    tally: Tally, fit: LatentFit, rng: np.random.Generator, *, is_weibull: bool
 ) -> ResidualPrior:
-    """The noise has the given `form`, or else any."""
     weights = row_weights(tally.rows)
     tree = PolyaTree(
         *tree_levels(_SMOOTH, _ROUGH),
@@ -42,12 +41,12 @@ def learn_residuals(
     weights = rows.counts * weights[tally.group[entries]]
 
     def shape_of(draws: Array) -> Shape:
-        return form.matched(draws, weights) if form else _shape(draws, weights, _ROWS_FOR_A_SHAPE)
+        return _gumbel(draws, weights) if is_weibull else _shape(draws, weights, _ROWS_FOR_A_SHAPE)
 
     if not fit.is_binary:
         first = _within(fit.standardised()[0][:, entries], prior.noise, rng)
         prior = replace(prior, noise=shape_of(first[None]))
-    for _ in range(_ROUNDS_OF_A_FORM if form else _ROUNDS):
+    for _ in range(_ROUNDS_OF_A_WEIBULL if is_weibull else _ROUNDS):
         locations, log_scales = prior.grid(rows).draw(_DRAWS, rng)
         places = locations.T / np.sqrt(np.mean(locations**2))
         prior = replace(prior, effects=_shape(places, np.ones(len(locations)), _GROUPS_FOR_A_SHAPE))
@@ -89,6 +88,19 @@ def _within(intervals: Array, shape: Shape, rng: np.random.Generator) -> Array:
     """A draw from the shape, given that it lies in each interval."""
     low, high = shape.cdf(intervals)
     return np.asarray(shape.icdf(low + (high - low) * rng.random(low.shape)).clip(*intervals))
+
+
+def _gumbel(draws: Array, weights: Array) -> Shape:
+    """The likeliest, for (draws, items)."""
+    points, shares = draws.ravel(), np.tile(weights / weights.sum() / len(draws), len(draws))
+    mean, top = points @ shares, points.max()
+    scale = max(0.8 * np.sqrt((points - mean) ** 2 @ shares), 0.01)
+    for _ in range(6):  # Newton's steps on the profile likelihood's equation
+        tilt = softmax(np.log(shares) + points / scale)
+        centre = points @ tilt
+        scale -= (scale - centre + mean) / (1 + (points - centre) ** 2 @ tilt / scale**2)
+        scale = max(scale, 0.01)
+    return Shape.gumbel(top + scale * np.log(np.exp((points - top) / scale) @ shares), scale)
 
 
 def _shape(draws: Array, weights: Array, belief: float) -> Shape:

@@ -31,21 +31,11 @@ class Shape:
         return cls(np.append(lower, lower[::-1]) / (2 * lower.sum()))
 
     @classmethod
-    def gumbel(cls) -> Shape:
+    def gumbel(cls, location: float, scale: float) -> Shape:
         """Of the log of a Weibull value."""
-        masses = -np.diff(np.exp(-np.exp(EDGES.clip(max=5)))) + 1e-4 * cls.normal().masses
+        beyond = np.exp(-np.exp(((EDGES - location) / scale).clip(max=5)))
+        masses = 1e-4 * cls.normal().masses - np.diff(beyond)
         return cls(masses / masses.sum())
-
-    def matched(self, draws: Array, weights: Array) -> Shape:
-        """Shifted and stretched to the mean and the sd of (draws, items)."""
-        own = self.icdf((np.arange(2_000) + 0.5) / 2_000)
-        mean = np.average(draws.mean(axis=0), weights=weights)
-        sd = np.sqrt(np.average(((draws - mean) ** 2).mean(axis=0), weights=weights))
-        masses = (
-            np.diff(self.cdf(own.mean() + (EDGES - mean) * own.std() / sd))
-            + 1e-4 * self.normal().masses
-        )
-        return Shape(masses / masses.sum())
 
     @cached_property
     def table(self) -> Array:
