@@ -63,6 +63,7 @@ def test_relative_links_resolve(page):
 
 
 def test_the_references_name_everything_public():
-    python, commands = prose(ROOT / "docs/python.md"), anchors(ROOT / "docs/commands.md")
+    python, page = prose(ROOT / "docs/python.md"), ROOT / "docs/commands.md"
+    commands = {word for anchor in anchors(page) for word in anchor.split("-")}
     assert [name for name in sp.__all__ if not re.search(rf"`sp\.{name}\b", python)] == []
     assert set(main.list_commands(None)) <= commands

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -101,10 +102,15 @@ class Inputs:
             if earlier is None:
                 raise click.UsageError(f"{self.saved_path} holds a prior and no rows; add a TABLE.")
             return earlier
+        return self.of_table if earlier is None else earlier._condition(self.of_table._counted)
+
+    @property
+    def of_table(self) -> Posterior:
+        """The prior conditioned on the table's rows alone."""
         added = streaming.condition_on(self.prior, self.table.batches())
         if self._saved is not None:
             self._describe(added._counted, added.rows.sum())
-        return added if earlier is None else earlier._condition(added._counted)
+        return added
 
     @property
     def saved_groups(self) -> Posterior:
@@ -136,6 +142,27 @@ class Inputs:
     def as_categories(self, option: str, texts: Sequence[str]) -> list[object]:
         """An option's texts in the type of the prior's categories."""
         return labels_like(pl.Series(option, texts), self._categories.dtypes[0]).to_list()
+
+    def as_value(self, option: str, text: str | None, *, is_label: bool) -> object:
+        if text is None or is_label:
+            return None if text is None else self.as_categories(option, [text])[0]
+        if (value := pl.Series([text]).cast(pl.Float64, strict=False).fill_nan(None)[0]) is None:
+            raise click.UsageError(f"{option} must be a number here, not {text!r}.")
+        return value
+
+    def as_group(self, option: str, text: str) -> object:
+        """An option's text as a group's label; with several columns, its parts between commas."""
+        types = self.posterior._counted.table({}).dtypes
+        parts = [text] if len(types) == 1 else next(csv.reader([text], skipinitialspace=True), [])
+        if len(parts) != len(types):
+            raise click.UsageError(
+                f"{option} needs a label for each of {len(types)} group columns."
+            )
+        typed = [
+            labels_like(pl.Series(option, [part]), own)[0]
+            for part, own in zip(parts, types, strict=True)
+        ]
+        return typed[0] if len(typed) == 1 else tuple(typed)
 
     @cached_property
     def _categories(self) -> pl.DataFrame:

@@ -13,6 +13,9 @@ Command = Callable[..., None]
 Decorator = Callable[[Any], Any]
 
 
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+
 def bundle(name: str, kind: Any, *options: Decorator) -> Callable[[Command], Command]:
     """A decorator that adds `options` and hands them over as one dataclass, the argument `name`."""
 
@@ -37,6 +40,15 @@ def names_option(*flags: str, help: str, metavar: str = "COLUMNS") -> Decorator:
         return tuple(name.strip() for row in rows for name in row if name.strip())
 
     return click.option(*flags, multiple=True, callback=split, metavar=metavar, help=help)
+
+
+takes_statistic = click.option(
+    "--statistic",
+    default="mean",
+    metavar="NAME",
+    help="A column of the summary, such as q0.9 (mean).",
+)
+takes_level = click.option("--level", type=SHARE, default=0.9, help="The interval's level (0.9).")
 
 
 class Numbers(click.ParamType):  # type: ignore[type-arg]

@@ -13,6 +13,7 @@ import polars as pl
 
 from sparseprior.cli.console import say
 from sparseprior.cli.options import bundle
+from sparseprior.core.display import as_text
 from sparseprior.core.errors import InputError
 from sparseprior.data.files import writing
 from sparseprior.data.files.atomic import check_writable, replacing
@@ -107,9 +108,5 @@ def show(table: pl.DataFrame) -> None:
 
 
 def _readable(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:,.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.4g}"
-    text = "" if cell is None else str(cell)
     encoding = sys.stdout.encoding
-    printable = text if text.isprintable() else repr(text)
-    return printable.encode(encoding, "backslashreplace").decode(encoding)
+    return as_text(cell).encode(encoding, "backslashreplace").decode(encoding)

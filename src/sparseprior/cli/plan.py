@@ -6,23 +6,22 @@ import polars as pl
 
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs, takes_saved_or_table
+from sparseprior.cli.options import SHARE, takes_level
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.posterior.planning import MOST_ROWS, RowsNeeded
-
-_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
 @click.command()
 @takes_saved_or_table
-@click.option("--tv", type=_SHARE, help="The target for the expected error, such as 0.05.")
+@click.option("--tv", type=SHARE, help="The target for the expected error, such as 0.05.")
 @click.option(
     "--width", type=click.FloatRange(0, min_open=True), help="The target for an interval."
 )
 @click.option(
     "--at", metavar="VALUE", help="The interval is for the chance at a value or category."
 )
-@click.option("--quantile", type=_SHARE, help="The interval is for this quantile.")
-@click.option("--level", type=_SHARE, default=0.9, help="The interval's level (0.9).")
+@click.option("--quantile", type=SHARE, help="The interval is for this quantile.")
+@takes_level
 @click.option("--column", metavar="NAME", help="Which of several value columns.")
 @click.option("--budget", type=click.IntRange(0), help="Spread this many new rows over the groups.")
 @writes_table
@@ -81,13 +80,7 @@ def _typed(inputs: Inputs, at: str | None, column: str | None, **rest: Any) -> d
     prior = inputs.prior
     if prior.kind == "vector" and column is None and (at is not None or rest["quantile"]):
         raise click.UsageError("There are several value columns; choose one with --column.")
-    value: object = None
-    if at is not None and prior.kind == "categorical":
-        (value,) = inputs.as_categories("--at", [at])
-    elif at is not None:
-        value = pl.Series([at]).cast(pl.Float64, strict=False).fill_nan(None)[0]
-        if value is None:
-            raise click.UsageError(f"--at must be a number here, not {at!r}.")
+    value = inputs.as_value("--at", at, is_label=prior.kind == "categorical")
     by_position = column is not None and column.isdecimal() and column not in prior.value_names
     return {**rest, "at": value, "column": int(str(column)) if by_position else column}
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs
-from sparseprior.cli.options import Numbers, bundle, names_option
+from sparseprior.cli.options import SHARE, Numbers, bundle, names_option
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 
@@ -53,7 +53,7 @@ asks_questions = bundle(
     names_option("--categories", metavar="LABELS", help="Give the chance of each."),
     click.option(
         "--level",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        type=SHARE,
         help="Add intervals at this level, such as 0.9.",
     ),
     click.option("--adjusted", is_flag=True, help="Put every group at the table's mix of rows."),

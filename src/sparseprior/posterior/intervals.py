@@ -49,33 +49,31 @@ class Uncertainty:
 
     def mean_interval(self, level: float, column: Column = None) -> Array:
         """(2, groups)"""
-        estimate, draws = self._views(column)
-        return self._central(draws.mean(), level, estimate.mean())
+        estimate, draws = self.views(column)
+        return central(draws.mean(), level, estimate.mean())
 
     def cdf_interval(self, x: Array, level: float, column: Column = None) -> Array:
         """(2, points, groups)"""
-        estimate, draws = self._views(column)
+        estimate, draws = self.views(column)
         points = x if isinstance(estimate, OrderedMasses) else numbers(x)
-        return self._central(draws.cdf(self._for_draws(points)), level, estimate.cdf(points))
+        return central(draws.cdf(self._for_draws(points)), level, estimate.cdf(points))
 
     def icdf_interval(self, p: Array, level: float, column: Column = None) -> Array:
         """(2, points, groups)"""
-        estimate, draws = self._views(column)
+        estimate, draws = self.views(column)
         if isinstance(estimate, OrderedMasses) and isinstance(draws, OrderedMasses):
-            ranks = self._central(
-                draws.ranks.icdf(self._for_draws(p)), level, estimate.ranks.icdf(p)
-            )
+            ranks = central(draws.ranks.icdf(self._for_draws(p)), level, estimate.ranks.icdf(p))
             return np.asarray(estimate.labels[ranks])
-        return self._central(draws.icdf(self._for_draws(p)), level, estimate.icdf(p))
+        return central(draws.icdf(self._for_draws(p)), level, estimate.icdf(p))
 
     def pmf_interval(self, x: Array, level: float) -> Array:
         """(2, points, groups)"""
         if self.model.kind != "categorical":
             raise InputError("pmf_interval is for categories; for numbers, use cdf_interval.")
-        draws, estimate = self._draws.pmf(self._for_draws(x)), self.estimate.pmf(x)
-        ends = self._central(draws, level, estimate)
+        draws, estimate = self.draws.pmf(self._for_draws(x)), self.estimate.pmf(x)
+        ends = central(draws, level, estimate)
         # A category never seen may have all the mass that is left for such, or none.
-        unseen = self._central(self._draws.unseen_mass(), level, self.estimate.unseen_mass())[1]
+        unseen = central(self.draws.unseen_mass(), level, self.estimate.unseen_mass())[1]
         known = Lookup(self.estimate.categories()).many(x) >= 0
         return np.where(known, ends, np.array([0 * unseen, unseen])[:, None])
 
@@ -90,7 +88,7 @@ class Uncertainty:
             return np.asarray(
                 np.mean([self.errors(k) for k in some_columns(self.estimate)], axis=0)
             )
-        estimate, draws = self._views(column)
+        estimate, draws = self.views(column)
         cuts = estimate.icdf(for_all(estimate, _DECILES))
         gaps = draws.cdf(self._for_draws(cuts)) - self._for_draws(estimate.cdf(cuts))
         errors: Array = np.abs(np.diff(gaps, axis=0, prepend=0, append=0)).sum(axis=0) / 2
@@ -101,35 +99,37 @@ class Uncertainty:
 
     def _errors_of_categories(self) -> Array:
         each = self.estimate.take(np.arange(len(self.tally)).repeat(self.size))
-        errors = paired(_on_ranks(each), _on_ranks(self._draws)).value
+        errors = paired(_on_ranks(each), _on_ranks(self.draws)).value
         # Where both give mass to unseen categories, they do not give it to the same ones.
-        unseen = np.minimum(self._draws.unseen_mass(), each.unseen_mass())
+        unseen = np.minimum(self.draws.unseen_mass(), each.unseen_mass())
         return np.asarray(errors + unseen).reshape(-1, self.size)
 
     @property
-    def _draws(self) -> Batch:
+    def draws(self) -> Batch:
         if self._drawn is None:
             self._drawn = self.model.draw(self.tally, self.size, self.rng)
         return self._drawn
 
-    def _views(self, column: Column) -> tuple[Batch, Batch]:
+    def views(self, column: Column = None) -> tuple[Batch, Batch]:
+        """The estimates and the draws, of one column."""
         if column is not None:
-            return self.estimate.marginal(column), self._draws.marginal(column)
+            return self.estimate.marginal(column), self.draws.marginal(column)
         if self.estimate.event_shape:
             raise InputError("These are vectors; say which column, by position or name: column=0.")
-        return self.estimate, self._draws
+        return self.estimate, self.draws
 
     def _for_draws(self, points: Array) -> Array:
         if points.strides[1]:
             return points.repeat(self.size, axis=1)
         return np.broadcast_to(points[:, :1], (len(points), len(self.tally) * self.size))
 
-    def _central(self, draws: Array, level: float, estimate: Array) -> Array:
-        """Each group's central interval, between two of its draws, stretched to its estimate."""
-        ordered = np.sort(draws.reshape(*estimate.shape, self.size))
-        rank = max(int((1 - level) / 2 * (self.size + 1) + 1e-9) - 1, 0)
-        low, high = ordered[..., rank], ordered[..., -1 - rank]
-        return np.stack([np.minimum(low, estimate), np.maximum(high, estimate)])
+
+def central(draws: Array, level: float, estimate: Array) -> Array:
+    """The central interval of each estimate's draws, between two of them, stretched to hold it."""
+    ordered = np.sort(draws.reshape(*estimate.shape, draws.size // max(estimate.size, 1) or 1))
+    rank = max(int((1 - level) / 2 * (ordered.shape[-1] + 1) + 1e-9) - 1, 0)
+    low, high = ordered[..., rank], ordered[..., -1 - rank]
+    return np.stack([np.minimum(low, estimate), np.maximum(high, estimate)])
 
 
 def checked_level(level: float) -> float:

@@ -30,7 +30,7 @@ _TRACE = 1e-9  # of a row, which still tells its group's features
 _LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])
 _ROWS_OF_THE_RAREST = 500  # categories rarer than one in so many are about equally surprising
 _SIMULATED, _SIMULATED_VECTORS = 1_500, 400
-_SHOULDER, _TAIL, _LEAST_DECAY = 0.2, 0.05, 1.25  # the last in nats of regret
+_SHOULDER, _TAIL, _LEAST_DECAY = 0.2, 0.05, 1.25
 
 
 def p_values(model: Model, tally: Tally, seed: int) -> Array:
@@ -39,15 +39,20 @@ def p_values(model: Model, tally: Tally, seed: int) -> Array:
     def judge(block: slice) -> Array:
         groups = tally.take(block)
         regret, reference = _regret(model, groups), by_size(groups.rows, sizes, regrets)
-        ranked = (reference >= regret[:, None] - 1e-6).mean(axis=1)
-        shoulder, start = (
-            reference[:, -int(share * regrets.shape[1])] for share in (_SHOULDER, _TAIL)
-        )
-        decay = np.maximum((start - shoulder) / np.log(_SHOULDER / _TAIL), _LEAST_DECAY)
-        beyond = _TAIL * np.exp(((start - regret) / decay).clip(-690, 0))
-        return np.where(groups.rows, np.where(ranked >= _TAIL, ranked, beyond), 1.0)
+        return np.where(groups.rows, beyond(regret, reference), 1.0)
 
     return np.concatenate(in_parallel(judge, blocks(len(tally), model.block_size)))
+
+
+def beyond(found: Array, reference: Array) -> Array:
+    """The share of each sorted reference that reaches a figure in nats; exponential far out."""
+    ranked = (reference >= found[:, None] - 1e-6).mean(axis=1)
+    shoulder, start = (
+        reference[:, -int(share * reference.shape[1])] for share in (_SHOULDER, _TAIL)
+    )
+    decay = np.maximum((start - shoulder) / np.log(_SHOULDER / _TAIL), _LEAST_DECAY)
+    far = _TAIL * np.exp(((start - found) / decay).clip(-690, 0))
+    return np.asarray(np.where(ranked >= _TAIL, ranked, far))
 
 
 def _references(model: Model, rows: Array, seed: int) -> tuple[Array, Array]:

@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike
 
 from sparseprior import _service
 from sparseprior.core.arguments import as_integer, whole
+from sparseprior.core.display import MOST_SHOWN, Figures, Readable, nearest
 from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
-from sparseprior.core.progress import ticker
-from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array, Seed
 from sparseprior.data import frames, labels
 from sparseprior.data.forms import RowOptions
@@ -27,27 +26,37 @@ from sparseprior.data.tally import Tally
 from sparseprior.data.weighting import effective
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
+from sparseprior.distributions.draws import Draws
 from sparseprior.models.model import RowModel
-from sparseprior.posterior import planning
+from sparseprior.posterior import decisions, planning
+from sparseprior.posterior.decisions import Comparison
 from sparseprior.posterior.intervals import (
     Column,
     Uncertainty,
     checked_level,
     draws_for,
-    groups_at_once,
 )
 from sparseprior.posterior.p_values import p_values
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.prediction import predict
 from sparseprior.posterior.rules import Rule
+from sparseprior.posterior.sampler import (
+    DRAWS,
+    DRAWS_FOR_ONE,
+    Sampler,
+    blocks_of_groups,
+    draws_to_decide,
+)
+from sparseprior.posterior.statistics import Named, Statistic, statistic_of
 from sparseprior.posterior.summary import Request, check_categories, joined
+from sparseprior.posterior.totals import total
 
 if TYPE_CHECKING:
     from sparseprior.posterior.prior import Prior
 
 Result = TypeVar("Result")
 
-_DRAWS, _DRAWS_FOR_ONE = 299, 1_999
+_MOST_DRAWS = 100_000
 
 
 class UnknownGroupError(InputError, KeyError):
@@ -56,7 +65,7 @@ class UnknownGroupError(InputError, KeyError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Plottable):
+class Posterior(Plottable, Readable):
     """What is known of one group, or of many. It is immutable: `update` returns a new one."""
 
     prior: Prior
@@ -85,21 +94,28 @@ class Posterior(Plottable):
 
     def update(self, values: Any, groups: Any = None, **options: Unpack[RowOptions]) -> Posterior:
         """Add rows, of known groups or new ones. The result is as if all had come at once."""
+        rows = self._gather(values, groups, options)
+        rows.warn()
+        return self._condition(rows)
+
+    def _gather(self, values: Any, groups: Any, options: RowOptions) -> Rows:
         names = {
             "value_names": self.prior.value_names or self._counted.value_names,
             "group_names": self._counted.group_names,
         }
-        rows = self.prior._gather(values, groups, **self._counted.form.defaults(options), **names)
-        rows.warn()
-        return self._condition(rows)
+        return self.prior._gather(values, groups, **self._counted.form.defaults(options), **names)
 
     def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
+        both = [self._counted, self._apart(rows)._counted]
+        return Posterior(self.prior, pooled(both, self.prior.model.admit))
+
+    def _apart(self, rows: Rows) -> Posterior:
+        """Of further rows alone."""
         if self.single != (rows.groups is None):
             cause = "is of one group: leave groups out" if self.single else "needs group labels"
             raise InputError(f"This posterior {cause}.")
-        both = [self._counted, self.prior._condition(rows)._counted]
-        return Posterior(self.prior, pooled(both, self.prior.model.admit))
+        return self.prior._condition(rows)
 
     def estimate(self, rule: str = "mean", *, rng: Seed = None, **options: Any) -> Distribution:
         """Each group's distribution, by the rule "mean", "medoid" or "ball" (Theorem 5.2).
@@ -218,6 +234,97 @@ class Posterior(Plottable):
         self._blocks()
         return self._shaped(p_values(self.prior.model, self._tally, as_integer(rng)))
 
+    def draws(self, size: int = 1_000, *, rng: Seed = None) -> Distribution:
+        """Laws that each group might truly have, in a batch of shape (size, groups)."""
+        sampler = self._sampler(whole("size", size, 1, _MOST_DRAWS), rng)
+        if self.single:
+            return Distribution._of(sampler.draws(slice(0, 1)))
+        return Draws(sampler.draws, sampler.blocks, sampler.size)
+
+    def total(self, n: int, *, column: Column = None, rng: Seed = 0) -> Distribution:
+        """The distribution of the sum of each group's next n rows, with the doubt about it."""
+        sampler = self._sampler(draws_to_decide(len(self)), rng)
+        return total(sampler, whole("n", n, 1, 10**15), column, single=self.single)
+
+    def compare(
+        self, a: object, b: object, statistic: Named = "mean", *, level: float = 0.9, rng: Seed = 0
+    ) -> Comparison:
+        """Group a's statistic less group b's, with its interval and the chance that a's is greater.
+
+        A statistic is a column name of `summary`, such as "q0.9", or a function of a Distribution.
+        """
+        if len(pair := self[[a, b]]) < 2:
+            raise InputError(f"{a!r} cannot be compared with itself.")
+        sampler = pair._sampler(draws_for(checked_level(level), 2 * DRAWS_FOR_ONE + 1), rng)
+        return decisions.compare(sampler, self._statistic(statistic), level)
+
+    def rank(
+        self,
+        statistic: Named = "mean",
+        top: int = 10,
+        *,
+        lowest: bool = False,
+        level: float = 0.9,
+        rng: Seed = 0,
+    ) -> Any:
+        """A table of each group's `rank`, its interval, and its chance of being in the `top`.
+
+        Rank 1 is the largest statistic, or the smallest with `lowest`.
+        """
+        sampler = self._sampler(draws_for(checked_level(level), draws_to_decide(len(self))), rng)
+        chosen, top = self._statistic(statistic), whole("top", top, 1)
+        return self.table(decisions.rank(sampler, chosen, top, level, lowest=lowest))
+
+    def flag(
+        self,
+        statistic: Named = "mean",
+        *,
+        above: Any = None,
+        below: Any = None,
+        fdr: float = 0.05,
+        rng: Seed = 0,
+    ) -> Any:
+        """A table of each group's `chance` that its true statistic is past a limit.
+
+        Groups are `flagged` so that the expected share of false flags is at most `fdr`.
+        """
+        sampler = self._sampler(draws_to_decide(len(self)), rng)
+        return self.table(decisions.flag(sampler, self._statistic(statistic), above, below, fdr))
+
+    def drift(
+        self, values: Any, groups: Any = None, *, rng: Seed = 0, **options: Unpack[RowOptions]
+    ) -> Any:
+        """A table of the groups of these new rows, with the `p_value` that they fit its past.
+
+        The rows are not added. A group with no past has a p-value of NaN.
+        """
+        rows = self._gather(values, groups, options)
+        rows.warn()
+        return self._drift(self._apart(rows), rng)
+
+    def _drift(self, later: Posterior, rng: Seed) -> Any:
+        from sparseprior.posterior.drift import drift  # it loads the models of features
+
+        places = np.zeros(1, np.int64) if self.single else self._lookup.many(later.groups)
+        if len(places) and (places < 0).all():
+            self._position(labels.plain(later.groups[:1])[0])
+        past_rows = np.append(self._counted.tally.rows, 0)[places].astype(np.int64)
+        tested = np.flatnonzero(past_rows * later._counted.tally.rows)
+        sampler = Sampler(
+            self.prior.model,
+            self._tally.take(places[tested]),
+            draws_to_decide(len(tested)),
+            as_integer(rng),
+        )
+        found = np.full(len(places), np.nan)
+        found[tested] = drift(sampler, later._tally.take(tested)) if len(tested) else []
+        return later.table({"past_rows": past_rows, "p_value": found})
+
+    def _statistic(self, given: Named) -> Statistic:
+        nothing = replace(Tally.empty(), levels=self._tally.levels)
+        names = self._counted.value_names or self.prior.value_names
+        return statistic_of(given, self.prior.model.mean(nothing), names)
+
     def rows_needed(
         self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
     ) -> RowsNeeded:
@@ -271,10 +378,17 @@ class Posterior(Plottable):
             chosen = replace(self._counted, tally=tally, groups=None)
         return Posterior(self.prior, replace(chosen, left_out=0))
 
-    def __repr__(self) -> str:
+    def _heading(self) -> str:
         groups = "one group" if self.single else f"{len(self):,} groups"
         rows = int(self._counted.tally.counts.sum())
-        return f"<Posterior: {groups}, {rows:,} rows, {self.prior.kind}>"
+        return f"Posterior: {groups}, {rows:,} rows, {self.prior.kind}"
+
+    def _figures(self) -> Figures:
+        if not len(self):
+            return {}
+        first = Posterior(self.prior, self._counted.take(np.arange(min(len(self), MOST_SHOWN))))
+        named = {} if self.single else {"group": labels.plain(first.groups)}
+        return {**named, "rows": np.ravel(first.rows).tolist(), **first.estimate()._figures()}
 
     @cached_property
     def _tally(self) -> Tally:
@@ -288,33 +402,18 @@ class Posterior(Plottable):
     def _lookup(self) -> labels.Lookup:
         return labels.Lookup(self.groups)
 
-    def _blocks(self, size: int | None = None) -> list[slice]:
-        if not len(self):
-            raise InputError("There are no groups: no rows were given.")
-        first, *rest = blocks(len(self), size or self.prior.model.block_size)
-        # The first block is made alone, to learn its type, before the threads start: keep it small.
-        return (
-            [slice(0, 1), slice(1, first.stop), *rest]
-            if rest and first.stop > 1
-            else [first, *rest]
-        )
+    def _blocks(self) -> list[slice]:
+        return blocks_of_groups(len(self), self.prior.model.block_size)
+
+    def _sampler(self, size: int, rng: Seed) -> Sampler:
+        return Sampler(self.prior.model, self._tally, size, as_integer(rng))
 
     def _uncertain(
         self, work: Callable[[Uncertainty, slice], Result], level: float | None, rng: Seed
     ) -> list[Result]:
         """`work` on each block of groups, with the draws that `level` needs, if there is one."""
-        model, tally, seed = self.prior.model, self._tally, as_integer(rng)
-        size = draws_for(level or 0, _DRAWS_FOR_ONE if len(self) == 1 else _DRAWS)
-        parts = self._blocks(None if level is None else groups_at_once(model, size))
-        tick = ticker("Estimating", len(parts))
-
-        def run(block: slice) -> Result:
-            own = np.random.default_rng([seed, block.start])
-            result = work(Uncertainty(model, tally.take(block), size, own), block)
-            tick()
-            return result
-
-        return in_parallel(run, parts)
+        size = 0 if level is None else draws_for(level, DRAWS_FOR_ONE if len(self) == 1 else DRAWS)
+        return self._sampler(size, rng).map(work)
 
     def _interval(
         self, x: ArrayLike, work: Callable[[Uncertainty, Array], Array], level: float, rng: Seed
@@ -341,9 +440,9 @@ class Posterior(Plottable):
     def _position(self, label: object) -> int:
         position = self._lookup.one(label)
         if position < 0:
-            known = ", ".join(map(repr, labels.plain(self.groups[:3])))
+            near = nearest(label, labels.plain(self.groups))
             raise UnknownGroupError(
-                f"There is no group {label!r} among the {len(self):,} here, such as {known}. "
+                f"There is no group {label!r} among the {len(self):,}; the nearest are {near}. "
                 "For a group with no rows, use prior.estimate()."
             )
         return position

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from sparseprior import _service
 from sparseprior.core.arguments import as_integer
+from sparseprior.core.display import Figures, Readable
 from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array, Kind, Seed
@@ -43,7 +44,7 @@ class Reweighted(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prior(Plottable):
+class Prior(Plottable, Readable):
     """A prior over the distributions of groups. It is immutable, and keeps no group's rows."""
 
     model: Model
@@ -158,7 +159,10 @@ class Prior(Plottable):
         """Write one file, which `sparseprior.load` reads back."""
         _service("save")(self, path)
 
-    def __repr__(self) -> str:
+    def _heading(self) -> str:
         source = f", learned from {self.training_rows:,} rows in {self.training_groups:,} groups"
         given = f", given {', '.join(self.features)}" * bool(self.features)
-        return f"<Prior: {self.model.describe()}{given}{source if self.training_rows else ''}>"
+        return f"Prior: {self.model.describe()}{given}{source if self.training_rows else ''}"
+
+    def _figures(self) -> Figures:
+        return {"": ["a new group"], **self.estimate()._figures()}

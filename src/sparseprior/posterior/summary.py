@@ -5,11 +5,11 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
+from sparseprior.core.display import nearest
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 from sparseprior.data import identity, labels
@@ -114,10 +114,9 @@ def check_categories(asked: Array, known: Array) -> None:
         spelled = {identity.spelling(one): one for one in labels.plain(known)}
         if (twin := spelled.get(identity.spelling(label))) is not None:
             raise InputError(f"There is no category {label!r}; did you mean {twin!r}?")
-        near = get_close_matches(str(label), list(map(str, spelled.values())), n=3, cutoff=0)
         warnings.warn(
             f"No row has the category {label!r}, so it gets the chance of an unseen one. "
-            f"The nearest known are {', '.join(map(repr, near))}.",
+            f"The nearest known are {nearest(label, spelled.values())}.",
             stacklevel=5,
         )
 

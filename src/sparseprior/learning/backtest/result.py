@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparseprior.core.display import aligned
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array
 from sparseprior.data import frames, labels
@@ -129,9 +130,7 @@ class Backtest(Plottable):
     def __repr__(self) -> str:
         header = ["", *(metric.replace("_", " ") for metric in self.scores["alone"])]
         body = [[method, *map(str, scores.values())] for method, scores in self.scores.items()]
-        widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
-        lines = ["   ".join(map(str.ljust, line, widths)).rstrip() for line in [header, *body]]
-        return "\n".join([self.verdict, self.setting, "", *lines])
+        return "\n".join([self.verdict, self.setting, "", *aligned([header, *body])])
 
     def _against_alone(self) -> str:
         gain = self.gain_over_alone[self.rows]

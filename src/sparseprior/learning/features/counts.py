@@ -133,7 +133,7 @@ def _effects(prior: RatePrior, tally: Tally) -> Shape:
     masses = softmax(np.array(evidence)) @ laws
     masses += np.diff(np.arctan(EDGES)) / np.pi * _TAILS / len(cells)
     outer = 0.5 / (len(cells) + 1)
-    # Past the groups seen, a rate's tail is no heavier than Pareto's, so that a new group has a variance.
+    # Past the groups seen, a rate's tail is no heavier than Pareto's, so it has a variance.
     low, high = np.interp([outer, 1 - outer], masses.cumsum() / masses.sum(), places[1:])
     beyond = np.maximum(low - places[1:], 0) + _PARETO * np.maximum(places[:-1] - high, 0)
     masses *= np.exp(-beyond.clip(max=30))

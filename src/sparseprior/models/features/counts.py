@@ -45,6 +45,13 @@ class Rates(NamedTuple):
             np.hstack([self.nodes - half, self.nodes[:, -1:] + half]), self.weights
         )
 
+    def draw(self, size: int, added: Array, rng: np.random.Generator) -> Array:
+        """(size, groups), with this variance added and the mean of exp(u) kept."""
+        shape = size, len(self.nodes)
+        strata = rng.permuted(np.indices(shape)[0], axis=0)
+        levels = self.histogram().icdf((strata + rng.random(shape)) / size)
+        return np.asarray(levels + np.sqrt(added) * rng.normal(size=shape) - added / 2)
+
     def gammas(self) -> Array:
         """(3, groups, parts): the share of each, its mean of exp(u), and one over its shape."""
         above = self.weights.cumsum(axis=1)[:, None]
@@ -136,14 +143,7 @@ class CountModel(RegressionModel):
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Histogram:
         groups, rates = self._condition(tally)
         mix, doubt = groups.mixes(rates.shrinkage, _by_exposure(groups.tally))
-        levels = rates.histogram().icdf(
-            (
-                rng.permuted(np.indices((size, len(tally)))[0], axis=0)
-                + rng.random((size, len(tally)))
-            )
-            / size
-        )
-        levels += np.sqrt(doubt) * rng.normal(size=levels.shape) - doubt / 2
+        levels = rates.draw(size, doubt, rng)
         means = np.exp(levels.T[..., None] + (mix.locations + mix.blurs / 2)[:, None])
         parts = (
             groups.drawn_shares(mix, size, rng).swapaxes(1, 2),
@@ -182,6 +182,24 @@ class CountModel(RegressionModel):
         rows = hidden.values
         laws = self.predictor(shown, hidden.group, rows[:, FIRST:], rows[:, DETAIL])(slice(None))
         return np.asarray(laws.logpdf(rows[None, :, VALUE])[0])
+
+    def replicates(
+        self,
+        tally: Tally,
+        members: Array,
+        x: Array,
+        exposures: Array,
+        size: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        groups, rates = self._condition(tally)
+        locations, _, doubts = groups.of_rows(members, x, rates.shrinkage)
+        levels = rates.draw(size, np.bincount(members, doubts) / np.bincount(members), rng)
+        means = exposures * np.exp(locations + levels[:, members])
+        return self.rates.noise.sample(means.ravel(), rng).reshape(means.shape)
+
+    def exposures_and_sides(self, details: Array) -> tuple[Array, Array]:
+        return details, np.zeros(len(details))
 
     def slopes(self, x: Array) -> Array:
         return self.predictor(Tally.empty(), np.zeros(len(x), np.int64), x)(slice(None)).mean()

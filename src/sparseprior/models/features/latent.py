@@ -100,6 +100,30 @@ class LatentModel(RegressionModel):
         censored = np.where(sides > 0, 1 - below, below - laws.pmf(values)[0])
         return np.asarray(np.where(sides, np.log(censored.clip(min=1e-12)), laws.logpdf(values)[0]))
 
+    def replicates(
+        self,
+        tally: Tally,
+        members: Array,
+        x: Array,
+        exposures: Array,
+        size: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        given = _Conditioned(self, tally)
+        laws = given.laws
+        locations, scales, doubts = given.groups.of_rows(members, x, laws.shrinkage)
+        shared = np.bincount(members, doubts) / np.bincount(members)
+        shifts, stretches = given.moves(members, locations, scales, 0 * doubts, 0 * laws.doubt)
+        # Laid end to end, the cdfs of all draws are inverted at once.
+        starts = 2.0 * np.arange(len(tally) * size).reshape(-1, size)
+        cdfs = (laws.draw(size, shared, rng) + starts[..., None]).ravel()
+        levels = starts[members] + rng.random((len(members), size))
+        left = np.interp(levels, cdfs, laws.knots.repeat(size, axis=0).ravel()).T
+        return given.rule[members].record(self.axis.backward(shifts + stretches * left))
+
+    def exposures_and_sides(self, details: Array) -> tuple[Array, Array]:
+        return np.ones(len(details)), details
+
     def slopes(self, x: Array) -> Array:
         laws = self.predictor(Tally.empty(), np.zeros(len(x), np.int64), x)
         low, high = (

@@ -72,6 +72,22 @@ class RegressionModel(RowModel):
     def slopes(self, x: Array) -> Array:
         """How fast the mean of each row of a new group grows with its location."""
 
+    @abstractmethod
+    def replicates(
+        self,
+        tally: Tally,
+        members: Array,
+        x: Array,
+        exposures: Array,
+        size: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        """(size, rows) values of new rows. Each set shares a draw of each group's true law."""
+
+    @abstractmethod
+    def exposures_and_sides(self, details: Array) -> tuple[Array, Array]:
+        """What the details of rows stand for."""
+
     def adjusted(self) -> Self:
         return replace(self, at_common_mix=True)
 

@@ -1,0 +1,34 @@
+"""A group's values in a few bins, so that any number of its future rows is one multinomial draw."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseprior.core.types import Array
+from sparseprior.distributions.assorted import for_all
+from sparseprior.distributions.batch import Batch
+
+
+class Bins(NamedTuple):
+    cuts: Array  # (bins - 1, groups): the largest value in each but the last
+    levels: Array  # (bins + 1, groups): the estimate's cdf, from 0 to 1
+    chances: Array  # (groups, draws, bins), under each draw of the true law
+
+    @classmethod
+    def of(cls, estimate: Batch, draws: Batch, levels: Array) -> Bins:
+        """Cut at these quantiles of the estimate. Ties leave some bins empty."""
+        cuts, size = estimate.icdf(for_all(estimate, levels)), len(draws) // len(estimate)
+        below = np.pad(estimate.cdf(cuts), [(1, 1), (0, 0)], constant_values=[(0, 1), (0, 0)])
+        drawn = np.diff(draws.cdf(cuts.repeat(size, axis=1)).T, prepend=0, append=1)
+        return cls(cuts, below, drawn.reshape(len(estimate), size, -1))
+
+
+def dealt(chances: Array, rows: Array | int, repeats: int, rng: np.random.Generator) -> Array:
+    """(groups, draws * repeats, bins) counts of each group's `rows`."""
+    shares = chances.clip(min=0).astype(float)
+    shares /= shares.sum(axis=2, keepdims=True) * (1 + 1e-14)
+    sizes = np.broadcast_to(rows, len(chances)).astype(np.int64)[:, None, None]
+    counts = rng.multinomial(sizes, shares[:, :, None], (*shares.shape[:2], repeats))
+    return counts.reshape(len(chances), -1, shares.shape[2])
