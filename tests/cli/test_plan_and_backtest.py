@@ -73,7 +73,7 @@ def test_an_interval_may_be_for_a_category(run):
 def test_fit_reports_with_a_backtest_and_predict_without(run):
     run(f"fit shops.csv {COLUMNS} --report fit.html")
     run("predict shops.posterior --report predict.html")
-    assert '"verdict":' in Path("fit.html").read_text(encoding="utf-8")
+    assert '"finding":' in Path("fit.html").read_text(encoding="utf-8")
     assert '"backtest":null' in Path("predict.html").read_text(encoding="utf-8")
 
 

@@ -2,6 +2,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from worlds import LIKERT
 
 import sparseprior as sp
 
@@ -28,17 +29,18 @@ def table(awkward):
     names = np.array([*awkward, *(f"g{k:02}" for k in range(5, 40))])
     x = rng.normal(group / 5, 1)
     columns = {"name": names[group], "x": x, "y": rng.normal(-x), "stars": x.round().clip(1, 5)}
-    return pl.DataFrame(columns | {"label": names[(x / 2).clip(0, 4).astype(int)]})
+    level = (x / 2).clip(0, 4).astype(int)
+    columns |= {"label": names[level], "answer": pl.Series(LIKERT, dtype=pl.Enum(LIKERT))[level]}
+    amount = (rng.exponential(1 + group / 4) * (rng.random(len(x)) < 0.5)).round(1)
+    return pl.DataFrame(columns | {"amount": amount, "hit": (x > 4).astype(int)})
 
 
 @pytest.fixture(scope="package")
 def posteriors(table, awkward):
     table = table.rename({"x": awkward[1], "y": awkward[0]})
     kinds = {"numbers": awkward[1], "rounded": "stars", "categories": "label"}
-    return {
-        kind: sp.learn(values, "name", data=table, rng=0).update(values, "name", data=table)
-        for kind, values in (kinds | {"vectors": awkward[:2]}).items()
-    }
+    kinds |= {"vectors": awkward[:2], "zeros": "amount", "rates": "hit", "ordered": "answer"}
+    return {kind: sp.fit(values, "name", data=table, rng=0) for kind, values in kinds.items()}
 
 
 @pytest.fixture(scope="package")

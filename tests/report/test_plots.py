@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import sparseprior as sp
-from sparseprior.report.views import Bins, bands
+from sparseprior.report.views import Bins, band_of
 
 KINDS = ["numbers", "rounded", "categories", "vectors"]
 
@@ -81,7 +81,7 @@ def test_each_group_may_have_bins_of_its_own(posteriors):
     posterior = posteriors["vectors"]
     laws, middle = posterior.estimate()._batch, posterior.estimate().marginal(1).median()
     bins = Bins.over(middle - 0.5, middle + 0.5, 3, laws, 1)
-    low, high = bands(posterior.prior.model, posterior._counted.tally, [bins], 0.9, 100)[0]
+    low, high = band_of(bins, posterior._sampler(100, 0).of(slice(0, len(posterior))), 0.9)
     assert ((low < bins.masses(laws)) & (bins.masses(laws) < high)).all()
 
 

@@ -5,6 +5,7 @@ from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.outputs import check_destinations, show
 from sparseprior.cli.report import report_if_asked, writes_report
+from sparseprior.cli.summaries import Questions
 from sparseprior.data import example
 
 _SIZES_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 300)
@@ -51,7 +52,7 @@ def demo(report: str) -> None:
         ),
     )
     say(f"\nWhat each feature does to the expected delay, in minutes:\n{inputs.prior.effects()}\n")
-    report_if_asked(inputs, report)
+    report_if_asked(inputs, Questions(above=(str(_LATE),)), report)
     say("\nOn your own table:\n  sparseprior fit TABLE --group COLUMN --value COLUMN")
 
 

@@ -32,5 +32,5 @@ def fit(
     save_if_asked(inputs.prior, save)
     save_if_asked(inputs.posterior, save_posterior)
     table = questions.answer(inputs)
-    report_if_asked(inputs, report)
+    report_if_asked(inputs, questions, report)
     output.write(table)

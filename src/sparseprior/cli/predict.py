@@ -46,5 +46,5 @@ def predict(
         return
     save_if_asked(inputs.posterior, save_posterior)
     table = questions.answer(inputs)
-    report_if_asked(inputs, report)
+    report_if_asked(inputs, questions, report)
     output.write(table)

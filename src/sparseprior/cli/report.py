@@ -5,6 +5,7 @@ import click
 from sparseprior.cli.console import say
 from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.options import Decorator
+from sparseprior.cli.summaries import Questions
 from sparseprior.core.errors import InputError
 
 
@@ -13,19 +14,20 @@ def writes_report(default: str | None = None) -> Decorator:
     return click.option("--report", metavar="HTML", default=default, help=help)
 
 
-def report_if_asked(inputs: Inputs, path: str | None) -> None:
+def report_if_asked(inputs: Inputs, questions: Questions, path: str | None) -> None:
     """A saved prior has no backtest, which would have to learn other priors in its place."""
     if path is None:
         return
     from sparseprior.cli.backtest import backtest_of
     from sparseprior.report.page import write_report
 
-    posterior, backtest = inputs.posterior, None
+    backtest = None
     if inputs.saved_path is None:
         try:
             backtest = backtest_of(inputs)
             say(f"Backtest: {backtest.verdict}")
         except InputError as error:
             say(f"The report has no backtest. {error}")
-    write_report(posterior, path, backtest)
+    options = {**questions.asked(inputs), "level": questions.level or 0.9, "rng": inputs.seed}
+    write_report(questions.posterior(inputs), path, backtest, **options)
     say(f"Wrote the report to {path}.")

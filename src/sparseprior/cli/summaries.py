@@ -37,9 +37,11 @@ class Questions:
             asked["categories"] = inputs.as_categories("--categories", self.categories)
         return {name: value for name, value in asked.items() if value is not None}
 
+    def posterior(self, inputs: Inputs) -> Posterior:
+        return inputs.posterior.adjusted() if self.adjusted else inputs.posterior
+
     def answer(self, inputs: Inputs) -> pl.DataFrame:
-        posterior = inputs.posterior.adjusted() if self.adjusted else inputs.posterior
-        table: pl.DataFrame = posterior.summary(
+        table: pl.DataFrame = self.posterior(inputs).summary(
             **self.asked(inputs), level=self.level, rng=inputs.seed
         )
         return table

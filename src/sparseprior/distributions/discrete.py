@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparseprior.core.errors import InputError
+from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
@@ -10,6 +11,8 @@ from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.masses import Masses
 
 MOST_LISTED = 2**18
+
+_MASSES_AT_ONCE = 2_000_000
 
 
 def has_categories(batch: Batch) -> bool:
@@ -27,6 +30,15 @@ def as_masses(batch: Batch) -> Masses:
         return batch
     labels = batch.categories()
     return Masses(labels, batch.pmf(for_all(batch, labels)).T)
+
+
+def likeliest(batch: Batch, size: int) -> Array:
+    """(size, members): each one's likeliest categories, in falling order."""
+    parts = []
+    for block in blocks(len(batch), _MASSES_AT_ONCE // len(batch.categories()) + 1):
+        known = as_masses(batch.take(np.arange(block.start, block.stop)))
+        parts.append(known.labels[np.argsort(-known.masses, axis=1, kind="stable")[:, :size]])
+    return np.concatenate(parts).T
 
 
 def are_numbers(labels: Array) -> bool:

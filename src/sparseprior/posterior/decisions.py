@@ -45,19 +45,9 @@ def compare(pair: Sampler, statistic: Statistic, level: float) -> Comparison:
 def rank(
     sampler: Sampler, statistic: Statistic, top: int, level: float, *, lowest: bool
 ) -> dict[str, Array]:
-    """In the order of the statistic's posterior means. Ties in a draw are broken at random."""
+    """In the order of the statistic's posterior means."""
     estimates, draws = _sampled(sampler, statistic)
-    groups, size = draws.shape
-    places = np.arange(1, groups + 1)[:: 1 if lowest else -1]
-    ranks = np.empty((groups, size), np.int32)
-
-    def fill(part: slice) -> None:
-        rng = np.random.default_rng([sampler.seed, part.start, 1])
-        for draw in range(part.start, part.stop):
-            shuffled = rng.permutation(groups)
-            ranks[shuffled[draws[shuffled, draw].argsort()], draw] = places
-
-    in_parallel(fill, blocks(size, _RANKED_AT_ONCE))
+    ranks = ranks_in_draws(-draws if lowest else draws, sampler.seed, np.ones(len(draws)))
     expected = estimates if statistic.is_linear else draws.mean(axis=1)
     place = np.lexsort([ranks.mean(axis=1), expected if lowest else -expected]).argsort() + 1
     low, high = central(ranks, level, place)
@@ -68,6 +58,21 @@ def rank(
         "rank_high": high,
         "p_top": (ranks <= top).mean(axis=1),
     }
+
+
+def ranks_in_draws(draws: Array, seed: int, weights: Array) -> Array:
+    """From the largest down, with ties broken at random. A group may stand for several."""
+    ranks = np.empty(draws.shape, np.int32)
+
+    def fill(part: slice) -> None:
+        rng = np.random.default_rng([seed, part.start, 1])
+        for draw in range(part.start, part.stop):
+            shuffled = rng.permutation(len(draws))
+            order = shuffled[draws[shuffled, draw].argsort()[::-1]]
+            ranks[order, draw] = weights[order].cumsum() - (weights[order] - 1) / 2
+
+    in_parallel(fill, blocks(draws.shape[1], _RANKED_AT_ONCE))
+    return ranks
 
 
 def flag(

@@ -14,7 +14,7 @@ from sparseprior.core.types import Array
 from sparseprior.data.matrix import DETAIL, FIRST, VALUE, values_only
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
-from sparseprior.distributions.discrete import as_masses
+from sparseprior.distributions.discrete import likeliest
 from sparseprior.models.features.model import RegressionModel
 from sparseprior.models.ordered import OrderedModel, ranks_of
 from sparseprior.posterior.bins import Bins, dealt
@@ -72,11 +72,9 @@ def _of_numbers(estimate: Batch, draws: Batch, new: Tally, rng: np.random.Genera
 def _of_categories(block: Uncertainty, new: Tally) -> Array:
     """A bin for each of the group's likeliest categories, and one for the rest."""
     assert new.levels is not None
-    known, draws = as_masses(block.estimate), block.draws
-    likeliest = np.argsort(-known.masses, axis=1)[:, :_CATEGORIES]
-    chosen, own = known.labels[likeliest], new.levels[new.values.astype(np.int64)]
-    shares = np.array([new.sums(new.counts * (own == one[new.group])) for one in chosen.T]).T
-    chances = draws.pmf(chosen.T.repeat(block.size, axis=1)).T.reshape(len(new), block.size, -1)
+    chosen, own = likeliest(block.estimate, _CATEGORIES), new.levels[new.values.astype(np.int64)]
+    shares = np.array([new.sums(new.counts * (own == one[new.group])) for one in chosen]).T
+    chances = block.draws.pmf(chosen.repeat(block.size, axis=1)).T.reshape(len(new), block.size, -1)
     shares, chances = (
         np.concatenate([part, 1 - part.sum(axis=-1, keepdims=True)], axis=-1).clip(min=0)
         for part in (shares / new.rows[:, None], chances)

@@ -321,9 +321,8 @@ class Posterior(Plottable, Readable):
         return later.table({"past_rows": past_rows, "p_value": found})
 
     def _statistic(self, given: Named) -> Statistic:
-        nothing = replace(Tally.empty(), levels=self._tally.levels)
         names = self._counted.value_names or self.prior.value_names
-        return statistic_of(given, self.prior.model.mean(nothing), names)
+        return statistic_of(given, self._example, names)
 
     def rows_needed(
         self, tv: float | None = None, *, width: float | None = None, rng: Seed = 0, **measure: Any
@@ -397,6 +396,11 @@ class Posterior(Plottable, Readable):
             return self._counted.tally
         model = self.prior.model
         return model.admit(weighed(self._counted, plain=not isinstance(model, RowModel)))
+
+    @cached_property
+    def _example(self) -> Batch:
+        """The law of a group with no rows, which knows the categories of these."""
+        return self.prior.model.mean(replace(Tally.empty(), levels=self._tally.levels))
 
     @cached_property
     def _lookup(self) -> labels.Lookup:

@@ -32,6 +32,7 @@ class Request:
     categories: Array
     level: float | None
     value_names: tuple[str, ...]
+    only: tuple[int, ...] = ()  # some columns of vectors
 
     def columns(self, block: Uncertainty) -> dict[str, Array]:
         estimate = block.estimate
@@ -45,7 +46,7 @@ class Request:
             ):
                 found.update(self._of_numbers(block, estimate, None))
         elif estimate.event_shape:
-            for column in range(*estimate.event_shape):
+            for column in self.only or range(*estimate.event_shape):
                 prefix = self.value_names[column] if self.value_names else f"x{column}"
                 named = self._of_numbers(block, estimate.marginal(column), column)
                 found.update((f"{prefix}_{name}", values) for name, values in named)

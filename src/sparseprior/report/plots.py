@@ -16,13 +16,13 @@ from sparseprior.distributions.distribution import Distribution
 from sparseprior.geometry.dimension import SparseDimension
 from sparseprior.learning.backtest.result import Backtest
 from sparseprior.posterior.effects import Effects
-from sparseprior.posterior.intervals import Column
+from sparseprior.posterior.intervals import Column, Uncertainty
 from sparseprior.posterior.planning import LearningCurve
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
 from sparseprior.report import curves
 from sparseprior.report.curves import literal
-from sparseprior.report.views import Bars, Bins, View, bands, has_labels, names_of
+from sparseprior.report.views import Bars, Bins, View, band_of, has_labels, names_of
 
 _BINS, _DRAWS = 48, 400
 _NUMBERS_DRAWN, _GRID = 60_000, 80  # for contours
@@ -84,7 +84,8 @@ def _posterior(
             ax.plot(*rows.T, ".", color=centre.get_color(), alpha=0.5, markeredgewidth=0)
     else:
         view = _view(ax, laws, column, bins, names, model.kind == "categorical")
-        masses, band = view.masses(laws), bands(model, tally, [view], level, _DRAWS)[0]
+        block = Uncertainty(model, tally, _DRAWS, np.random.default_rng(0))
+        masses, band = view.masses(laws), band_of(view, block, level)
         handles = [_outline(ax, view, each, style) for each in masses.T]
         plain = posterior._counted.take(first).plain.tally
         for index, line in enumerate(handles):

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
-from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data import labels
-from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.learning.rounding import find_step
-from sparseprior.models.model import Model
-from sparseprior.posterior.intervals import Column, groups_at_once
+from sparseprior.posterior.intervals import Column, Uncertainty
 
 MOST_CATEGORIES = 24
 
@@ -37,6 +33,7 @@ class Bins:
     size: int
     step: float
     column: Column = None
+    has_zero: bool = False  # whether the mass at zero comes before that of the bins
 
     @classmethod
     def over(cls, low: Array, high: Array, size: int, laws: Batch, column: Column) -> Bins:
@@ -72,6 +69,9 @@ class Bins:
         """Whether each bin holds a single value."""
         return bool((self.width == self.step).all())
 
+    def beside_zero(self) -> Bins:
+        return replace(self, start=np.maximum(self.start, self.step / 2), has_zero=True)
+
     def take(self, block: slice) -> Bins:
         if len(self.start) == 1:
             return self
@@ -80,14 +80,15 @@ class Bins:
     def masses(self, laws: Batch) -> Array:
         """(size, members), where the members may be several draws for each set of bins."""
         cuts = self.edges.repeat(len(laws) // len(self.start), axis=1)
-        return np.diff(_column(laws, self.column).cdf(cuts), axis=0).clip(min=0)
+        masses = np.diff(_column(laws, self.column).cdf(cuts), axis=0).clip(min=0)
+        return np.vstack([laws.pmf(0 * cuts[:1]), masses]) if self.has_zero else masses
 
 
 @dataclass(frozen=True, eq=False)
 class Bars:
     """Some categories."""
 
-    labels: Array
+    labels: Array  # (size,) if shared, or else (size, members)
 
     @classmethod
     def commonest(cls, laws: Batch, size: int = MOST_CATEGORIES) -> Bars:
@@ -103,10 +104,12 @@ class Bars:
         return names_of(self.labels)
 
     def take(self, block: slice) -> Bars:
-        return self
+        return self if self.labels.ndim == 1 else Bars(self.labels[:, block])
 
     def masses(self, laws: Batch) -> Array:
-        return laws.pmf(for_all(laws, self.labels))
+        if self.labels.ndim == 1:
+            return laws.pmf(for_all(laws, self.labels))
+        return laws.pmf(self.labels.repeat(len(laws) // self.labels.shape[1], axis=1))
 
 
 View = Bins | Bars
@@ -131,19 +134,10 @@ def names_of(some: Array) -> list[str]:
     return [", ".join(map(str, part)) for part in parts]
 
 
-def bands(model: Model, tally: Tally, views: list[View], level: float, draws: int) -> list[Array]:
-    """For each view, (2, size, groups): the central interval for each true mass."""
-    tails = (1 - level) / 2, (1 + level) / 2
-    central = partial(np.quantile, q=tails, axis=2, method="weibull")
-
-    def of_block(block: slice) -> list[Array]:
-        groups, rng = tally.take(block), np.random.default_rng(block.start)
-        own = [view.take(block) for view in views]
-        drawn = model.draw(groups, draws, rng)
-        return [central(view.masses(drawn).reshape(-1, len(groups), draws)) for view in own]
-
-    parts = in_parallel(of_block, blocks(len(tally), groups_at_once(model, draws)))
-    return [np.concatenate(each, axis=2).clip(min=0) for each in zip(*parts, strict=True)]
+def band_of(view: View, block: Uncertainty, level: float) -> Array:
+    """(2, size, groups): the central interval for each true mass."""
+    drawn = view.masses(block.draws).reshape(-1, len(block.tally), block.size)
+    return np.asarray(np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], 2, method="weibull"))
 
 
 def _some(laws: Batch, most: int) -> Batch:

@@ -95,19 +95,24 @@ class Backtest(Plottable):
 
     @property
     def verdict(self) -> str:
-        sentences = [self._against_alone()]
-        if self.gain_from_features is not None:
-            sentences.append(self._of_features(self.gain_from_features))
+        sentences = [self.against_alone, *self.remarks]
         if not self.groups_differ:
             where = " in any one column" if self.columns > 1 else ""
             sentences.append(
                 f"Whether the groups differ{where} is inconclusive: there are too few rows to "
                 "tell them from the pool."
             )
+        return " ".join(sentences)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the features buy, and where a rival does better."""
+        gain = self.gain_from_features
+        sentences = [] if gain is None else [self._of_features(gain)]
         for metric, rival in self.losses:
             who = "the pool does" if rival == "pool" else "groups alone do"
             sentences.append(f"For the {metric.removesuffix('_error')}, {who} better.")
-        return " ".join(sentences)
+        return sentences
 
     @property
     def setting(self) -> str:
@@ -132,7 +137,8 @@ class Backtest(Plottable):
         body = [[method, *map(str, scores.values())] for method, scores in self.scores.items()]
         return "\n".join([self.verdict, self.setting, "", *aligned([header, *body])])
 
-    def _against_alone(self) -> str:
+    @property
+    def against_alone(self) -> str:
         gain = self.gain_over_alone[self.rows]
         if gain.interval[1] <= _NEGLIGIBLE:
             how = "better" if _is_clear(Score(-gain.value, gain.standard_error)) else "as well"

@@ -1,82 +1,157 @@
 """Everything that the page shows, as plain data."""
 
-from base64 import b64encode
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from sparseprior.api.geometry import sparse_dimension
 from sparseprior.core.errors import InputError
 from sparseprior.core.progress import ticker
-from sparseprior.core.types import Array
-from sparseprior.distributions.assorted import for_all
-from sparseprior.distributions.batch import Batch
+from sparseprior.core.types import Array, Seed
+from sparseprior.data import labels
 from sparseprior.learning.backtest.result import Backtest
+from sparseprior.posterior.effects import as_text
 from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.prior import Prior
+from sparseprior.posterior.summary import Request, joined
+from sparseprior.report.page.contrasts import Profiles
 from sparseprior.report.page.directions import Directions, directions_of
-from sparseprior.report.views import Bars, Bins, View, bands, ends, names_of
+from sparseprior.report.page.figures import Content, Figure, plain, title_of
+from sparseprior.report.page.groups import Listed, of_groups
+from sparseprior.report.page.listing import listed_groups
 
-Content = dict[str, Any]
+MOST_GROUPS, _MOST_VECTORS = 10_000, 2_000
 
-MOST_GROUPS = 10_000
 _MOST_COLUMNS = 4
-_MOST_NUMBERS = 60_000  # groups times columns, of vectors
+_GROUPS_FOR_COLUMNS = 300
 _MOST_VECTORS_JUDGED = 8  # rows of a group, for its p-value; more would take most of the time
-_BINS = 32
-_LEVEL = 0.9
-_NARROW = 1 / 5  # groups that fill less of a shared axis each get their own
-_SPIKE = 0.45  # a bin with this much mass would flatten the rest, so roots are drawn
-_END_SHARE = 0.1
-_SLIGHT = 0.002
-_LEAST_PEAK = 0.02  # so that a group whose mass lies elsewhere looks flat
+_UNUSUAL = 0.01
+_SLIGHT = 0.03
 
 
-def content_of(posterior: Posterior, backtest: Backtest | None) -> Content:
-    tick, prior = ticker("Writing the report", 4), posterior.prior
-    columns = max(prior.estimate().event_shape, default=1)
-    listed = _some_groups(posterior, min(max(_MOST_NUMBERS // columns, 200), MOST_GROUPS))
-    laws, names = listed.estimate()._batch, _value_names(posterior, columns)
-    categorical = prior.kind == "categorical"
-    found = directions_of(laws, categorical=categorical)
+def content_of(
+    posterior: Posterior, request: Request, backtest: Backtest | None, rng: Seed
+) -> Content:
+    tick, prior, level = ticker("Writing the report", 4), posterior.prior, request.level
+    assert level
+    names, is_rate = _value_names(posterior), _is_rate(prior)
+    categorical, is_vector = prior.kind == "categorical", prior.kind == "vector"
+    columns = _columns(posterior, names)
+    figures = _figures(posterior, request, columns, is_rate=is_rate)
+    judged = _MOST_VECTORS_JUDGED if is_vector else None
+    p_values = _thinned(posterior, judged).p_value(rng=rng)
     tick()
-    most_judged = _MOST_VECTORS_JUDGED if laws.event_shape else None
-    p_values = _thinned(listed, most_judged).p_value()
+    sortable = [one.statistic.as_numbers(one.values) for one in figures if one.statistic]
+    positions, weights = listed_groups(
+        _MOST_VECTORS if is_vector else MOST_GROUPS, p_values, sortable
+    )
+    some = Posterior(prior, posterior._counted.take(positions))
+    listed, curve = (
+        Listed(some, positions, weights, some.estimate()._batch),
+        prior.learning_curve(rng=rng),
+    )
     tick()
-    pictures = _pictures(listed, laws, names, found)
+    groups = of_groups(listed, figures, columns, curve, level, rng)
     tick()
-    curve, dimension = prior.learning_curve(), _dimension(prior)
-    tick()
-    values = ", ".join(names) if columns <= _MOST_COLUMNS else f"{columns:,} columns"
-    groups = ", ".join(posterior._counted.group_names or prior.group_names) or "group"
-    return {
-        "title": f"{values} by {groups}",
-        "totals": {"groups": len(posterior), "rows": int(posterior.rows.sum()), "columns": columns},
+    profiles = Profiles.of(listed.laws, names, categorical=categorical, is_rate=is_rate)
+    directions = directions_of(listed.laws, categorical=categorical, is_rate=is_rate)
+    values = ", ".join(names) if len(names) <= _MOST_COLUMNS else f"{len(names):,} columns"
+    by = ", ".join(posterior._counted.group_names or prior.group_names) or "group"
+    content = {
+        **groups,
+        "title": f"{values} by {by}",
+        "totals": {
+            "groups": len(posterior),
+            "rows": int(posterior.rows.sum()),
+            "columns": len(names),
+        },
+        "unit": "row" if prior._form.trials is None else "trial",
         "medianRows": float(np.median(posterior.rows)),
-        "names": names_of(listed.groups),
-        "rows": listed.rows.tolist(),
-        "figures": _figures(laws, categorical=categorical),
-        "pValues": _short(p_values, 2),
-        "rowsJudged": most_judged,
-        "map": [_short(place, 3) for place in found.places[:2]],
-        "directions": _directions(laws, found, names, categorical=categorical),
-        "pictures": pictures,
-        "dimension": dimension,
+        "level": level,
+        "lead": _lead(figures, request),
+        "caveats": _caveats(prior),
+        "unusual": _unusual(p_values, positions, profiles) | {"rowsJudged": judged},
+        "map": [plain(place, 2) for place in directions.places[:2]],
+        "directions": _directions(directions, profiles),
+        "dimension": _dimension(prior),
+        "effects": _effects(prior, level) if prior.features else None,
         "curve": {
             "rows": curve.rows.tolist(),
-            "errors": _short(curve.values),
-            "checked": float(curve.checked_rows),
+            "errors": plain(curve.values),
+            "checked": min(float(curve.checked_rows), 1e18),
         },
         "backtest": backtest and _backtest(backtest),
     }
+    tick()
+    return content
 
 
-def _some_groups(posterior: Posterior, most: int) -> Posterior:
-    if len(posterior) <= most:
-        return posterior
-    chosen = np.sort(np.random.default_rng(0).choice(len(posterior), most, replace=False))
-    return Posterior(posterior.prior, posterior._counted.take(chosen))
+def _value_names(posterior: Posterior) -> tuple[str, ...]:
+    columns = max(posterior.prior.estimate().event_shape, default=1)
+    names = posterior._counted.value_names or posterior.prior.value_names
+    if len(names) == columns:
+        return names
+    return ("value",) if columns == 1 else tuple(f"x{k}" for k in range(columns))
+
+
+def _is_rate(prior: Prior) -> bool:
+    if prior.kind in ("categorical", "vector"):
+        return False
+    estimate = prior.estimate()
+    return bool(
+        estimate.cdf(-1e-9) == 0 and np.ptp(estimate.cdf([0, 0.999])) == 0 and estimate.ccdf(1) == 0
+    )
+
+
+def _columns(posterior: Posterior, names: tuple[str, ...]) -> dict[int, str]:
+    """Of many, those in which the groups differ most."""
+    if len(names) <= _MOST_COLUMNS:
+        return dict(enumerate(names))
+    some = np.arange(0, len(posterior), len(posterior) // _GROUPS_FOR_COLUMNS + 1)
+    laws = Posterior(posterior.prior, posterior._counted.take(some)).estimate()
+    differences = laws.mean().var(axis=0) / (laws.variance().mean(axis=0) + 1e-300)
+    return {int(k): names[k] for k in np.sort(np.argsort(-differences)[:_MOST_COLUMNS])}
+
+
+def _figures(
+    posterior: Posterior, request: Request, columns: dict[int, str], *, is_rate: bool
+) -> list[Figure]:
+    together = posterior._example
+    if posterior.prior.kind == "categorical":
+        known = together.categories()
+        seen = request.categories[labels.Lookup(known).many(request.categories) >= 0]
+        usual = known[-1:] if known.dtype == bool else together.mode()
+        request = replace(request, categories=seen if len(seen) else usual)
+    if is_rate and request.quantiles is None:
+        request = replace(request, quantiles=np.zeros(0))
+    request = replace(request, level=None, only=tuple(columns))
+    found = joined(posterior._uncertain(lambda block, _: request.columns(block), None, 0))
+    figures = []
+    for (column, of), own in zip(
+        columns.items(), np.reshape(list(found), (len(columns), -1)), strict=True
+    ):
+        prefix = f"{of}_" * bool(together.event_shape)
+        for name in (str(whole).removeprefix(prefix) for whole in own):
+            if name == "p_unseen" or (is_rate and name == "sd"):
+                continue
+            title = title_of(name, is_rate=is_rate) + f" of {of}" * bool(prefix)
+            is_share = name.startswith(("p_", "above_")) or (is_rate and name == "mean")
+            statistic = (
+                None if name in ("sd", "mode", "p_mode") else posterior._statistic(prefix + name)
+            )
+            figures.append(
+                Figure(prefix + name, title, found[prefix + name], is_share, column, statistic)
+            )
+    return figures
+
+
+def _lead(figures: list[Figure], request: Request) -> int:
+    """The figure that the page opens with: what was asked for, or else the first that has ranks."""
+    asked = len(request.above) or (0 if request.quantiles is None else len(request.quantiles))
+    ranked = [
+        at for at, one in enumerate(figures) if one.statistic and one.column == figures[0].column
+    ]
+    return ranked[-len(request.above) or -1] if asked else ranked[0]
 
 
 def _thinned(posterior: Posterior, most: int | None) -> Posterior:
@@ -86,94 +161,42 @@ def _thinned(posterior: Posterior, most: int | None) -> Posterior:
     return Posterior(posterior.prior, replace(posterior._counted, tally=few))
 
 
-def _value_names(posterior: Posterior, columns: int) -> tuple[str, ...]:
-    names = posterior._counted.value_names or posterior.prior.value_names
-    if len(names) == columns:
-        return names
-    return ("value",) if columns == 1 else tuple(f"column {k}" for k in range(columns))
+def _caveats(prior: Prior) -> list[str]:
+    said = {
+        "Figures are for one unit of exposure.": prior._form.exposure is not None,
+        "Some values were cut off at a limit, so means and far percentiles are partly "
+        "extrapolated.": prior._form.censored is not None,
+        "Figures are like for like: every group is given the same mix of rows.": getattr(
+            getattr(prior.model, "on_ranks", prior.model), "at_common_mix", False
+        ),
+    }
+    return [caveat for caveat, holds in said.items() if holds]
 
 
-def _pictures(
-    listed: Posterior, laws: Batch, names: tuple[str, ...], found: Directions
-) -> list[Content]:
-    """By column, every group's masses and band; of many columns, those that differ most."""
-    columns = sorted([*dict.fromkeys([*found.columns, *range(len(names))])][:_MOST_COLUMNS])
-    views: list[View]
-    if listed.prior.kind == "categorical":
-        views = [Bars.commonest(laws)]
-    else:
-        views = [_bins(laws, column if laws.event_shape else None) for column in columns]
-    draws = int(np.clip(150_000 // (len(laws) * len(views)), 39, 399))
-    each_band = bands(listed.prior.model, listed._tally, views, _LEVEL, draws)
-    pool, pictures = listed.prior.estimate()._batch.take(np.zeros(len(laws), np.int64)), []
-    for column, view, (low, high) in zip(columns, views, each_band, strict=True):
-        masses = view.masses(laws)
-        layers = np.stack([masses, np.minimum(low, masses), np.maximum(high, masses)])
-        peaks = np.maximum(layers.max(axis=(0, 1)), _LEAST_PEAK)
-        layers = np.concatenate([layers, np.minimum(view.masses(pool), peaks)[None]])
-        # One byte a height, with the finer steps near zero.
-        heights = np.rint(255 * np.sqrt(layers / peaks)).astype(np.uint8).transpose(2, 0, 1)
-        packed = {"peaks": _short(peaks, 3), "heights": b64encode(heights.tobytes()).decode()}
-        if isinstance(view, Bins):  # to sort by
-            packed["medians"] = _short(ends(laws, view.column, 0.5)[0], 8)
-        pictures.append(_axis(view, names[column], masses) | packed)
-    return pictures
-
-
-def _bins(laws: Batch, column: int | None) -> Bins:
-    shared, (low, high) = Bins.around(laws, _BINS, column), ends(laws, column, 0.007)
-    if shared.is_discrete or np.median(high - low) > _NARROW * shared.size * shared.width[0]:
-        return shared
-    return Bins.over(low, high, _BINS, laws, column)
-
-
-def _axis(view: View, name: str, masses: Array) -> Content:
-    if isinstance(view, Bars):
-        return {"name": name, "size": len(view.labels), "labels": view.names}
-    places = {"start": _short(view.start, 12), "width": _short(view.width, 6), "step": view.step}
-    rooted = not view.is_discrete and bool(np.median(masses.max(axis=0)) > _SPIKE)
+def _unusual(p_values: Array, positions: Array, profiles: Profiles) -> Content:
+    """The p-value says that a group is unusual; how far off it lies sets the order."""
+    own = np.flatnonzero(p_values[positions] < _UNUSUAL)
+    own = own[np.argsort(-profiles.distances()[own], kind="stable")].tolist()
     return {
-        "name": name,
-        "size": view.size,
-        "discrete": view.is_discrete,
-        "rooted": rooted,
-    } | places
+        "limit": _UNUSUAL,
+        "count": int((p_values < _UNUSUAL).sum()),
+        "groups": own,
+        "how": [profiles.contrast(group) for group in own],
+    }
 
 
-def _figures(laws: Batch, *, categorical: bool) -> list[Content]:
-    """The table's columns of estimates."""
-    if categorical:
-        mode = laws.mode()
-        chance = {"name": "its chance", "values": _short(laws.pmf(mode[None])[0]), "share": True}
-        return [{"name": "likeliest", "values": names_of(mode)}, chance]
-    if laws.event_shape:
-        return []
-    quantiles = laws.icdf(for_all(laws, np.array([0.1, 0.5, 0.9])))
-    titles = "10th pct", "median", "90th pct"
-    return [{"name": t, "values": _short(q, 12)} for t, q in zip(titles, quantiles, strict=True)]
-
-
-def _directions(
-    laws: Batch, found: Directions, names: tuple[str, ...], *, categorical: bool
-) -> list[Content]:
-    """For each, the average estimate of the groups at either end."""
-    described, few = [], int(np.clip(_END_SHARE * len(laws), 1, 300))
-    for place, share, column, shifts in zip(*found, strict=True):
-        if share < _SLIGHT:
+def _directions(found: Directions, profiles: Profiles) -> list[Content]:
+    """For each, a group near either end that is ordinary in the other directions."""
+    described = []
+    for index, share in enumerate(found.shares[found.shares > _SLIGHT]):
+        place, aside = found.places[index], np.abs(np.delete(found.places, index, 0)).sum(axis=0)
+        ends = [
+            int(np.argmin(np.abs(place - end) + aside)) for end in np.quantile(place, [0.02, 0.98])
+        ]
+        words = [profiles.contrast(*ends), profiles.contrast(*ends[::-1])]
+        if words[0] == words[1]:
             break
-        order = place.argsort()
-        both = laws.take(np.concatenate([order[:few], order[-few:]]))
-        view: View
-        if categorical:
-            view = Bars.commonest(both, 10)
-        else:
-            view = Bins.around(both, _BINS, column if laws.event_shape else None)
-        masses = view.masses(both).reshape(-1, 2, few).mean(axis=2)
-        low, high = masses.T
-        sides: Content = {"share": float(share), "low": _short(low), "high": _short(high)}
-        if laws.event_shape:
-            sides["moves"] = [[names[k], shift > 0] for k, shift in shifts.items()]
-        described.append(_axis(view, names[column], masses) | sides)
+        described.append({"share": float(share), "groups": ends, "words": words})
     return described
 
 
@@ -186,16 +209,32 @@ def _dimension(prior: Prior) -> list[float] | None:
     return [found.k, *found.interval]
 
 
+def _effects(prior: Prior, level: float) -> Content:
+    found = prior.effects(level)
+    used = [
+        {
+            "name": name,
+            "values": plain(one.values)
+            if one.values.dtype.kind == "f"
+            else list(map(as_text, one.values)),
+            "category": None if one.category is None else str(one.category),
+            "effects": plain(one.effect),
+            "ends": None if np.isnan(one.low).any() else [plain(one.low), plain(one.high)],
+        }
+        for name, one in found.by_feature.items()
+    ]
+    return {"used": used, "unused": found.unused}
+
+
 def _backtest(result: Backtest) -> Content:
     return {
-        "verdict": result.verdict,
+        "helps": result.pooling_helps,
+        "differ": result.groups_differ,
+        "finding": result.against_alone,
+        "remarks": result.remarks,
         "setting": result.setting,
         "measure": result.measure,
         "rows": result.rows,
         "scores": result.scores,
         "gains": [[size, *gain] for size, gain in result.gain_over_alone.items()],
     }
-
-
-def _short(values: Array, digits: int = 4) -> list[float]:
-    return [float(f"{value:.{digits}g}") for value in values.tolist()]

@@ -18,15 +18,15 @@ _MOST_CATEGORIES = 200
 class Directions(NamedTuple):
     places: Array  # (directions, groups)
     shares: Array  # (directions,): of the differences between the groups
-    columns: list[int]  # for vectors, the column that changes most along each
-    shifts: list[dict[int, float]]  # and the few columns whose level changes much
 
 
-def directions_of(laws: Batch, *, categorical: bool) -> Directions:
+def directions_of(laws: Batch, *, categorical: bool, is_rate: bool) -> Directions:
     """Principal components: of the roots of the masses, or of the quantiles."""
     columns = some_columns(laws) if laws.event_shape else [0]
     if categorical:
         features = np.sqrt(Bars.commonest(laws, _MOST_CATEGORIES).masses(laws))
+    elif is_rate:
+        features = np.arcsin(np.sqrt(laws.mean().clip(0, 1)))[None]
     else:
         each = map(laws.marginal, columns) if laws.event_shape else [laws]
         features = np.concatenate([_shape(column) for column in each])
@@ -35,15 +35,7 @@ def directions_of(laws: Batch, *, categorical: bool) -> Directions:
     loadings = loadings[:, :_DIRECTIONS].T
     loadings *= np.where(loadings.sum(axis=1) < 0, -1, 1)[:, None]
     shares = lengths[:_DIRECTIONS] ** 2 / max((lengths**2).sum(), 1e-12)
-    by_column = loadings.reshape(len(loadings), len(columns), -1)
-    leading = [columns[k] for k in (by_column**2).sum(axis=2).argmax(axis=1)]
-    shifts = [_largest(columns, each) for each in by_column[:, :, : len(_LEVELS)].sum(axis=2)]
-    return Directions(loadings @ features, shares, leading, shifts)
-
-
-def _largest(columns: list[int], shifts: Array) -> dict[int, float]:
-    order = np.argsort(-np.abs(shifts))[:3]
-    return {columns[k]: float(shifts[k]) for k in order if abs(shifts[k]) > 0.5}
+    return Directions(loadings @ features, shares)
 
 
 def _shape(laws: Batch) -> Array:

@@ -1,130 +1,90 @@
-// What holds for the table as a whole.
+// What the page leads with: whether the groups differ, which stand out, and what the features do.
+
+const MOST_NAMED = 5;
+
+// One answer for the whole page. An interval clear of the middle group is evidence, as the backtest is.
+const doDiffer =
+  Boolean(data.backtest?.differ) ||
+  rankable.some(({ apart }) => apart[0] + apart[1] > (data.totals.groups * (1 - data.level)) / 2) ||
+  data.unusual.count > 1 + 3 * data.unusual.limit * data.totals.groups;
 
 function showTotals() {
-  const { groups, rows } = data.totals;
-  find("#totals").textContent =
-    `${counted(rows, "row")} in ${counted(groups, "group")}. A typical group has ${counted(Math.round(data.medianRows), "row")}.`;
-  find("#cap").hidden = data.names.length === groups;
-  find("#cap").textContent =
-    `To stay quick, this page shows a random ${count(data.names.length)} of the ${count(groups)} groups. The summary table has them all.`;
-}
-
-function showBacktest({ verdict, setting, measure, rows, scores, gains }) {
-  find("#backtest .finding").textContent = verdict;
-  find("#backtest .note").textContent =
-    `How far a group alone is behind us or ahead, by ${measure} on held-out rows, give or take two standard errors.`;
-  const xs = gains.map(([size]) => Math.log(size));
-  const shifted = (errors) => gains.map(([, gain, error]) => errors * error - gain);
-  const [bottom, highest] = [Math.min(0, ...shifted(-2)), Math.max(0, ...shifted(2))];
-  const top = Math.max(highest, -bottom / 6);
-  const span = [xs[0] - 0.15, xs.at(-1) + 0.15];
-  const chart = new Chart(span, [bottom, top], 180, {
-    xTicks: gains.map(([size], k) => [xs[k], xs[k] - xs[k - 1] < 0.3 ? "" : count(size)]),
-    yTicks: ticks(bottom, top, 4, measure === "log score" ? number : (y) => `${number(100 * y, 0.1)}%`),
-    xName: "rows given to a group alone",
-  });
-  chart.band(xs, shifted(-2), shifted(2), "high");
-  chart.path(span, [0, 0], "line");
-  chart.path(xs, shifted(0), "line high");
-  chart.dots(xs, shifted(0), "high");
-  chart.text(chart.x(span[0]) + 2, chart.y(0) - 6, `sparseprior, with ${counted(rows, "row")}`, "start", "solid");
-  chart.text(WIDTH, chart.y(bottom) - 8, "a group alone", "end", "solid high");
-  find("#backtest figure").append(chart.node);
-  showScores(scores, setting);
-}
-
-function showScores(scores, setting) {
-  const methods = { sparseprior: "sparseprior", pool: "The pool: one distribution for all", alone: "Each group alone", "no features": "sparseprior, without the features" };
-  const metrics = {
-    log_score: "log score (higher is better)",
-    quantile_loss: "quantile loss (lower is better)",
-    coverage: "share inside the 90% range",
-    mean_error: "error of the mean",
-    tail_error: "error of the tail",
-  };
-  const line = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
-  const written = ([value, error]) =>
-    [value, error].map((x) => number(x, Math.max(error / 10, Math.abs(value) / 1e5), true)).join(" ± ");
-  find("#scores").hidden = false;
-  find("#scores thead").append(line("th", ["method", ...Object.keys(scores.alone).map((key) => metrics[key])]));
-  for (const [method, marks] of Object.entries(scores)) {
-    find("#scores tbody").append(line("td", [methods[method], ...Object.values(marks).map(written)]));
+  const { groups, rows, columns } = data.totals;
+  const middle = counted(Math.round(data.medianRows), data.unit);
+  write("#totals", `${counted(rows, data.unit)} in ${counted(groups, "group")}; the middle group has ${middle}.`);
+  const notices = [...data.caveats];
+  if (everyGroup.length < groups) {
+    notices.push(`This page lists ${count(everyGroup.length)} of the groups: the most extreme, the most unusual, and a random sample of the rest.`);
   }
-  find("#scores .note").textContent = `${setting} After each ± is a standard error.`;
+  if (columns > data.pictures.length) notices.push(`Shown are the ${data.pictures.length} columns in which the groups differ most.`);
+  Object.assign(find("#notice"), { hidden: !notices.length, textContent: notices.join(" ") });
+  write("#figure", ...rankable.map(({ title }) => html("option", {}, title)));
+  find("#figure").onchange = ({ target }) => change({ figure: rankable[target.selectedIndex] });
+  for (const node of document.querySelectorAll(".level")) node.textContent = LEVEL;
 }
 
-function showCurve({ rows, errors, checked }) {
-  const error = (size) => percent(errors[rows.indexOf(size)]);
-  find("#curve .finding").textContent = `${error(0)} error with no rows, ${error(64)} with 64.`;
-  const xs = rows.map(Math.log1p);
-  const top = errors[0] * 1.05;
-  const chart = new Chart([0, xs.at(-1)], [0, top], 180, {
-    xTicks: [0, 3, 10, 30, 100, 300, 1000].map((size) => [Math.log1p(size), count(size)]),
-    yTicks: ticks(0, top, 5, percent),
-    xName: "rows in a group",
-  });
-  const sure = rows.filter((size) => size <= checked).length;
-  chart.band(xs, xs.map(() => 0), errors, "");
-  chart.path(xs.slice(0, sure), errors, "line");
-  chart.path(xs.slice(sure - 1), errors.slice(sure - 1), "line dashed");
-  find("#curve figure").append(chart.node);
+const entry = (group, words) => html("li", {}, linkTo(group), html("span", {}, ...words));
+
+function showLead() {
+  const { figure } = state;
+  const [low, middle, high] = figure.typical.map((value) => written(figure, value));
+  const [below, above] = figure.apart;
+  const most = low === high ? `is ${middle} in most groups` : `runs from ${low} to ${high} in eight groups out of ten`;
+  find("#figure").selectedIndex = rankable.indexOf(figure);
+  write("#lead .finding", doDiffer ? `Yes. The ${figure.title} ${most}.` : `Not clearly. The ${figure.title} is about ${middle}, and the gaps between groups could be chance.`);
+  write("#apart", `Of ${counted(data.totals.groups, "group")}, ${count(above)} are clearly above the middle one (${middle}) and ${count(below)} clearly below.`);
+  const figures = (group) => entry(group, [html("b", {}, valueOf(figure, group)), " ", html("small", {}, intervalOf(figure, group))]);
+  const [ranked, few] = [byRank(), Math.min(MOST_NAMED, Math.ceil(everyGroup.length / 2))];
+  write("#highest ol", ...ranked.slice(0, few).map(figures));
+  write("#lowest ol", ...ranked.slice(-few).reverse().map(figures));
 }
 
-// The groups at the two ends of a direction, in words.
-function contrast({ labels, low, high }) {
-  if (labels) {
-    const gaps = high.map((mass, k) => mass - low[k]);
-    return [Math.min, Math.max].map((pick) => `more “${clipped(labels[gaps.indexOf(pick(...gaps))], 24)}”`);
-  }
-  const [first, second] = [low, high].map((masses) => {
-    const mean = (of) => masses.reduce((sum, mass, k) => sum + mass * of(k), 0) / masses.reduce((a, b) => a + b);
-    const centre = mean((k) => k);
-    return { centre, spread: Math.sqrt(mean((k) => (k - centre) ** 2)) };
-  });
-  const shift = (second.centre - first.centre) / ((first.spread + second.spread) / 2);
-  const stretch = Math.log(second.spread / first.spread);
-  return [-1, 1].map((side) => {
-    const words = [];
-    if (Math.abs(shift) > 0.3) words.push(side * shift > 0 ? "higher" : "lower");
-    if (Math.abs(stretch) > 0.2) words.push(side * stretch > 0 ? "wider" : "tighter");
-    return words.join(" and ") || (side * (Math.max(...high) - Math.max(...low)) > 0 ? "more peaked" : "flatter");
-  });
-}
-
-function showDirection(direction, index) {
-  const { low, high, size, share } = direction;
-  const chart = chartOfBins(direction, 0, Math.max(...low, ...high), 118);
-  const [xs, floor] = [range(size), low.map(() => 0)];
-  for (const [masses, colour, side] of [[low, "low", -1], [high, "high", 1]]) {
-    if (isBars(direction)) {
-      chart.bars(xs.map((x) => x + 0.2 * side), floor, masses, 0.18, `solid ${colour}`);
-    } else {
-      chart.band(xs, floor, masses, colour);
-      chart.path(xs, masses, `line ${colour}`);
-    }
-  }
-  const [from, to] = contrast(direction);
-  const caption = html(
-    "figcaption", {}, html("b", {}, `Direction ${index + 1}`), ` (${percent(share)}): `,
-    html("span", { class: "low" }, from), " to ", html("span", { class: "high" }, to),
+function showUnusual() {
+  const { count: found, limit, rowsJudged } = data.unusual;
+  const expected = limit * data.totals.groups;
+  const given = data.effects ? ", given their features" : "";
+  write("#unusual ol", ...[...unusual].slice(0, MOST_NAMED).map(([group, how]) => entry(group, [how])));
+  write(
+    "#unusual .note",
+    `${found ? counted(found, "group") : "No group"} ${found > 1 ? "have" : "has"} rows that under 1 in ${1 / limit} ordinary groups would show${given}. `,
+    found ? `Chance alone would give ${expected < 1 ? "fewer than one" : `about ${count(Math.round(expected))}`}. The furthest from the rest come first.` : "",
+    rowsJudged ? ` Each is judged on up to ${rowsJudged} rows.` : "",
   );
-  const moves = (direction.moves ?? []).map(([name, up]) => `${clipped(name, 24)} ${up ? "rises" : "falls"}`);
-  const alongside = moves.length > 1 ? [html("p", { class: "note" }, `Along it, ${moves.join(", ")}.`)] : [];
-  find("#directions .row").append(html("figure", {}, caption, chart.node, ...alongside));
 }
 
-function showDirections() {
-  const [k, low, high] = (data.dimension ?? []).map((x) => x.toFixed(1));
-  find("#directions .finding").textContent = data.dimension
-    ? `In about ${k} ways (${low} to ${high}). That is their sparse dimension.`
-    : "The prior has too few members to show a sparse dimension.";
-  find("#directions .note").textContent = data.directions.length
-    ? "Each picture sets the groups at one end of a direction against those at the other, with its share of all the differences. The fewer the ways, the further a few rows go."
-    : "The estimates of these groups are all the same.";
-  data.directions.forEach(showDirection);
+function showEffect({ name, values, category, effects, ends }) {
+  const [lows, highs] = ends ?? [effects, effects];
+  const span = [Math.min(0, ...lows), Math.max(0, ...highs)];
+  const inPoints = category !== null || rankable[0].title === "rate";
+  const signed = (x) => `${x > 0 ? "+" : ""}${amount(inPoints ? 100 * x : x, (inPoints ? 100 : 1) * (span[1] - span[0]) / 5)}`;
+  const label = (k) => (typeof values[k] === "string" ? values[k] : number(values[k], Math.abs(values[k]) / 1000));
+  const tip = (k) => `${label(k)}: ${signed(effects[k])}${ends ? ` (${signed(lows[k])} to ${signed(highs[k])})` : ""}`;
+  const [least, most] = [Math.min, Math.max].map((pick) => effects.indexOf(pick(...effects)));
+  const of = category === null ? (inPoints ? ", in percentage points" : "") : `, in points of the share of ${category}`;
+  const caption = html("figcaption", {}, html("b", {}, name), `: from ${signed(effects[least])} at ${label(least)} to ${signed(effects[most])} at ${label(most)}${of}`);
+  if (typeof values[0] === "string") {
+    const order = range(values.length).sort((a, b) => effects[b] - effects[a]);
+    const lines = order.map((k) => html("div", { "data-tip": tip(k) }, html("span", {}, values[k]), strip(effects[k], lows[k], highs[k], span, "plain", 0), html("span", {}, signed(effects[k]))));
+    return html("figure", {}, caption, html("div", { class: "lines" }, ...lines));
+  }
+  const across = [values[0], values.at(-1)];
+  const chart = new Chart(across, span, 170, { name, xName: name, xTicks: ticks(...across, 5), yTicks: ticks(...span, 5, inPoints ? (y, gap) => number(100 * y, 100 * gap) : number) });
+  chart.path(across, [0, 0], "line together");
+  chart.band(values, lows, highs, "plain");
+  chart.path(values, effects, "line plain");
+  chart.tips(values, tip);
+  return html("figure", {}, caption, chart.node);
+}
+
+function showEffects({ used, unused }) {
+  find("#effects").hidden = false;
+  const none = unused.length ? ` No effect was found of ${unused.join(", ")}.` : "";
+  write("#effects .finding", used.length ? `Yes, ${used[0].name} most of all.${none}` : `No.${none}`);
+  write("#effects .row", ...used.map(showEffect));
 }
 
 showTotals();
-if (data.backtest) showBacktest(data.backtest);
-showCurve(data.curve);
-showDirections();
+showUnusual();
+if (data.effects) showEffects(data.effects);
+let leadFigure;
+panels.push(() => leadFigure !== state.figure && showLead((leadFigure = state.figure)));
