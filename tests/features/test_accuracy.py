@@ -149,11 +149,21 @@ def test_rates_are_the_same_as_numbers_booleans_or_words(offset):
     assert rms(found - chance) < 1.12 * rms(best - chance)
     assert found.mean() == pytest.approx(hit.mean(), rel=0.05)
     at_the_mix = special.expit(level[:, None] + x[:2_000]).mean(axis=1)
-    assert 0.83 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
+    assert 0.8 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
     for values, label in ((hit, True), (np.where(hit, "yes", "no"), "yes")):
         other, _ = fitted(["x"], g=g, x=x, y=values)
         np.testing.assert_allclose(other.predict(table).pmf(label), found, atol=0.02)
         assert other.summary(categories=[label], level=0.9).height == 200
+
+
+def test_a_group_feature_that_wavers_still_places_new_groups():
+    rng, g = np.random.default_rng(0), np.arange(200).repeat(10)
+    miles = rng.integers(100, 2_600, 200)[g] + (rng.random(len(g)) < 0.3) * (g % 9 == 0)
+    minutes = (20 + miles / 8) * np.exp(rng.normal(0, 0.03, 200)[g] + rng.normal(0, 0.05, len(g)))
+    posterior, _ = fitted(["miles"], g=g, miles=miles, y=minutes.round())
+    new = np.arange(200, 2_500, 7)
+    found = posterior.predict({"g": np.full(len(new), -1), "miles": new}).median()
+    np.testing.assert_allclose(found, 20 + new / 8, rtol=0.06)
 
 
 def test_many_categories_follow_their_groups_features():

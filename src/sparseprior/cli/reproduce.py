@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from sparseprior.cli.console import say
+from sparseprior.core.extras import require
 
 
 @click.command()
@@ -20,6 +21,7 @@ def reproduce(out: Path, quick: bool, seed: int) -> None:
     \b
     sparseprior reproduce --out paper
     """
+    require("plots", "reproduce")
     from sparseprior.report import reproduce as report
 
     click.echo(report.as_markdown(report.reproduce(out, quick=quick, seed=seed)), nl=False)

@@ -40,3 +40,8 @@ def shares(weights: ArrayLike | None, size: int) -> Array:
         raise InputError("Weights cannot be negative, or all zero.")
     normalised: Array = given / given.sum()
     return normalised
+
+
+def with_fixed_signs(vectors: Array) -> Array:
+    """Eigenvectors, in columns, whose signs do not hang on the library or on rounding."""
+    return np.asarray(vectors * np.sign(np.cos(np.arange(len(vectors))) @ vectors))

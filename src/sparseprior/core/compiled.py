@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,9 +22,11 @@ _OPTIONS: dict[str, Any] = {
 class _Cache(FunctionCache):  # type: ignore[misc]
     """A cache only saves time, so one that is damaged or cannot be written counts as empty."""
 
-    def load_overload(self, *key: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(*key)
+            # numba would first load its whole compiler, which takes longer than all the rest.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling fails in many ways
             with suppress(OSError):
                 self.flush()

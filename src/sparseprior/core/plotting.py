@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sparseprior import _service
+from sparseprior._services import service
+from sparseprior.core.extras import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -11,5 +12,6 @@ if TYPE_CHECKING:
 class Plottable:
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw on `ax`, or on new matplotlib axes, and return the axes."""
-        axes: Axes = _service("plot")(self, ax, **options)
+        require("plots", "A plot")
+        axes: Axes = service("plot")(self, ax, **options)
         return axes

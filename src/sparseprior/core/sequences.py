@@ -12,6 +12,7 @@ _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
 
 @cache
 def _halton(size: int) -> Array:
+    """SciPy's would load `scipy.stats`, which takes longer than learning a small table."""
     points = np.zeros((size, len(_PRIMES)))
     rest, weight = np.arange(size)[:, None], 1 / np.array(_PRIMES)
     while rest.any():

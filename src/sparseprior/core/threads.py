@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 16
+_MOST_THREADS, _LARGE_BLOCK = 16, 32_000_000
 _busy = threading.Lock()
 _loan = threading.local()
 
@@ -30,6 +32,12 @@ def _libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back, to be faulted in again, until it has seen a block this big."""
+    np.empty(_LARGE_BLOCK, np.uint8)
 
 
 @contextmanager
@@ -60,6 +68,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     """`work` on each item, in order. The threads end with the call, so forking stays safe."""
     if len(items) < 2:
         return [work(item) for item in items]
+    _keep_freed_memory()
     with borrowed_cores() as cores:
         if cores == 1:
             return [work(item) for item in items]

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
@@ -77,7 +78,7 @@ class Tally:
             lengths.append(np.diff(part.offsets))
             depths.append(part.depth)
             filled, levels = place.stop, part.levels
-        offsets = _offsets(np.concatenate(lengths))
+        offsets = ragged.offsets_of(np.concatenate(lengths))
         return cls(offsets, values[:filled], counts[:filled], np.concatenate(depths), levels)
 
     def __len__(self) -> int:
@@ -86,7 +87,7 @@ class Tally:
     @property
     def group(self) -> Array:
         """The group of each entry."""
-        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        return ragged.owners(self.offsets)
 
     @cached_property
     def rows(self) -> Array:
@@ -126,11 +127,7 @@ class Tally:
             offsets = self.offsets[start : stop + 1] - self.offsets[start]
             entries, depth = slice(self.offsets[start], self.offsets[stop]), self.depth[index]
         else:
-            lengths = self.offsets[1:][index] - self.offsets[:-1][index]
-            offsets = _offsets(lengths)
-            entries = np.repeat(self.offsets[index] - offsets[:-1], lengths) + np.arange(
-                offsets[-1]
-            )
+            offsets, entries = ragged.taken(self.offsets, index)
             depth = self.depth[index]
         return self._of_entries(offsets, entries, self.counts, depth)
 
@@ -150,7 +147,7 @@ class Tally:
     def with_counts(self, counts: Array) -> Tally:
         """The same values, counted anew; those that are counted zero times go."""
         kept = counts > 0
-        offsets = _offsets(kept)[self.offsets]
+        offsets = ragged.offsets_of(kept)[self.offsets]
         return self._of_entries(offsets, kept, counts.astype(float, copy=False), self.depth)
 
     def _of_entries(
@@ -169,14 +166,14 @@ class Tally:
         # Groups of few distinct values are dealt by their counts, whatever their size.
         tied = (wanted > _SHORT) & (rows > 4 * np.diff(self.offsets)) & (rows < 10**9)
         partly = np.where((wanted < rows) & ~tied, rows, 0)
-        first = _offsets(rows)[:-1]
+        first = ragged.offsets_of(rows)[:-1]
         crowded = partly > np.maximum(8 * wanted, 256)
         picked = [
             first[g] + rng.choice(rows[g], wanted[g], replace=False) for g in crowded.nonzero()[0]
         ]
         lengths = np.where(crowded, 0, partly)
         owner = np.repeat(np.arange(len(self)), lengths)
-        rank = np.arange(len(owner)) - _offsets(lengths)[owner]
+        rank = np.arange(len(owner)) - ragged.offsets_of(lengths)[owner]
         shuffled = rank[np.argsort(owner + rng.random(len(owner)))]
         picked.append((first[owner] + shuffled)[rank < wanted[owner]])
         entry = np.cumsum(self.counts).searchsorted(np.sort(np.concatenate(picked)), side="right")
@@ -188,12 +185,6 @@ class Tally:
             )
         drawn = np.where((wanted == rows)[self.group], self.counts, drawn)
         return self.with_counts(drawn), self.with_counts(self.counts - drawn)
-
-
-def _offsets(lengths: Array) -> Array:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
 
 
 def _plain(array: Array, dtype: type) -> Array:

@@ -9,6 +9,8 @@ from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distances.route import Measured, Route
 
+_SMALL = 1e-3  # of the squared lengths
+
 
 def between_masses(p: Array, q: Array, name: str) -> Route:
     """TV, Hellinger or KL between rows of masses over the same cells."""
@@ -16,7 +18,11 @@ def between_masses(p: Array, q: Array, name: str) -> Route:
     if name == "tv":
         return absolute(p, q, 0.5, most=1.0)
     if name == "hellinger":
-        return squared(np.sqrt(p), np.sqrt(q), lambda total: np.sqrt(np.minimum(total / 2, 1.0)))
+        roots = np.sqrt(p / 2)
+        others = roots if q is p else np.sqrt(q / 2)
+        return squared(
+            roots, others, lambda total: np.sqrt(np.minimum(total, 1.0, out=total), out=total)
+        )
     return Route(
         lambda i, j: Measured.certain(np.maximum(rel_entr(p[i], q[j]).sum(axis=1), 0.0)),
         lambda rows, columns: _divergences(p[rows], q[columns]),
@@ -62,18 +68,24 @@ def _paired_sums(a: Array, b: Array, i: Array, j: Array, square: bool) -> Array:
     return out
 
 
-@kernel
 def _squared_tile(a: Array, b: Array) -> Array:
-    """Not a matrix product, which would lose half the digits of a small distance."""
-    out = np.zeros((len(a), len(b)))
-    by_cell = b.T.copy()
+    """A matrix product loses the digits of a small distance, so those are summed directly."""
+    totals: Array = (-2 * a) @ b.T
+    _add_lengths(a, b, np.vecdot(a, a), np.vecdot(b, b), totals)
+    return totals
+
+
+@kernel
+def _add_lengths(a: Array, b: Array, of_a: Array, of_b: Array, totals: Array) -> None:
     for row in range(len(a)):
-        totals = out[row]
-        for cell in range(a.shape[1]):
-            x, y = a[row, cell], by_cell[cell]
-            for column in range(len(y)):
-                totals[column] += (x - y[column]) ** 2
-    return out
+        for column in range(len(b)):
+            both = of_a[row] + of_b[column]
+            total = totals[row, column] + both
+            if not total > _SMALL * both:
+                total = 0.0
+                for cell in range(a.shape[1]):
+                    total += (a[row, cell] - b[column, cell]) ** 2
+            totals[row, column] = total
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.errors import InputError
+from sparseprior.core.extras import require
 from sparseprior.core.types import Array
 from sparseprior.distances import tails
 from sparseprior.distances.points import Points, listed, nodes
@@ -94,6 +95,7 @@ def transport(p: Batch, q: Batch, metric: Metric) -> Measured:
 
 
 def _cheapest_plan(p: Points, q: Points) -> float:
+    require("transport", "W1 between vectors")
     import ot
     from scipy.spatial.distance import cdist
 

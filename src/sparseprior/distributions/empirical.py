@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.types import Array
 from sparseprior.distributions.batch import Batch, numbers
 
@@ -62,7 +63,8 @@ class Empirical(Batch):
         return self.points[own], self.masses[own]
 
     def take(self, index: Array) -> Empirical:
-        return Empirical.join([self.member(position) for position in index])
+        offsets, kept = ragged.taken(self.offsets, index)
+        return Empirical(offsets, self.points[kept], self.masses[kept])
 
     def pmf(self, x: Array) -> Array:
         return self._at(_mass_at, x)
@@ -93,7 +95,7 @@ class Empirical(Batch):
 
     @cached_property
     def _owner(self) -> Array:
-        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        return ragged.owners(self.offsets)
 
     def _at(self, work: Callable[[Array, Array, Array], Array], x: Array) -> Array:
         at = numbers(x)

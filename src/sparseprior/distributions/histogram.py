@@ -8,11 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers
-from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK
+from sparseprior.distributions.steps import MOST_SLACK, ROUNDING_SLACK, multiples
 
 MOST_DRAWN_SINGLY = 1_024
 
@@ -66,32 +67,15 @@ class Histogram(Batch):
         return len(self.steps)
 
     def take(self, index: Array) -> Histogram:
-        lengths = np.diff(self.offsets)[index]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        kept = np.repeat(self.offsets[:-1][index] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        offsets, kept = ragged.taken(self.offsets, index)
         ends = None if self.open_ends is None else self.open_ends[index]
         knots, cumulative = self.knots[kept], self.cumulative[kept]
         return Histogram(offsets, knots, cumulative, self.steps[index], self.origin, ends)
 
-    def repeated(self, times: int) -> Histogram:
-        """Each member so many times in turn."""
-        offsets = np.append(0, np.diff(self.offsets).repeat(times).cumsum())
-        knots, cumulative = np.empty((2, offsets[-1]))
-        for start, stop in pairwise(self.offsets):
-            knots[start * times : stop * times].reshape(times, -1)[:] = self.knots[start:stop]
-            cumulative[start * times : stop * times].reshape(times, -1)[:] = self.cumulative[
-                start:stop
-            ]
-        ends = None if self.open_ends is None else self.open_ends.repeat(times, axis=0)
-        return Histogram(offsets, knots, cumulative, self.steps.repeat(times), self.origin, ends)
-
-    def rescaled(self, factors: Array, copies: int = 1, least_mass: float = 0.0) -> Histogram:
-        """Each piece's mass, plus the least, times the factor at its first knot.
-
-        Runs of so many `copies` share their factors, as after `repeated`.
-        """
+    def rescaled(self, factors: Array) -> Histogram:
+        """Each piece's mass times the factor at its first knot."""
         cumulative = np.empty(len(self.cumulative))
-        _rescale(self.offsets, self.cumulative, factors, copies, least_mass, cumulative)
+        _rescale(self.offsets, self.cumulative, factors, cumulative)
         return replace(self, cumulative=cumulative)
 
     def mixed(self, other: Histogram, shares: Array) -> Histogram:
@@ -123,7 +107,9 @@ class Histogram(Batch):
     def icdf(self, p: Array) -> Array:
         out = np.empty((len(self), len(p)))
         _invert(*self.ragged, self.steps, self.origin, _by_member(p), out)
-        return out.T
+        if not self.steps.any():
+            return out.T
+        return np.where(self.steps > 0, self.origin + multiples(out.T, self.steps), out.T)
 
     def mean(self) -> Array:
         return self._moments()[0]
@@ -155,8 +141,8 @@ class Histogram(Batch):
         return self.offsets, self.knots, self.cumulative
 
     def _evaluate(self, x: Array, what: int) -> Array:
-        out = np.empty((len(self), len(x)))
-        ends = np.zeros((len(self), 2), bool) if self.open_ends is None else self.open_ends
+        out, ends = np.empty((len(self), len(x))), np.zeros((len(self), 2), bool)
+        ends[:] = False if self.open_ends is None else self.open_ends  # one layout, one compiling
         _evaluate(*self.ragged, self.steps, self.origin, ends, _by_member(x), what, _SLACKS, out)
         return out.T
 
@@ -184,17 +170,13 @@ def _accumulate(masses: Array, out: Array) -> None:
 
 
 @kernel
-def _rescale(
-    offsets: Array, cumulative: Array, factors: Array, copies: int, least: float, out: Array
-) -> None:
+def _rescale(offsets: Array, cdf: Array, factors: Array, out: Array) -> None:
     for member in range(len(offsets) - 1):
-        own = factors[offsets[member - member % copies] // copies :]
-        cdf, new = cumulative[offsets[member] :], out[offsets[member] : offsets[member + 1]]
-        total = new[0] = 0.0
-        for piece in range(len(new) - 1):
-            new[piece + 1] = total = total + (cdf[piece + 1] - cdf[piece] + least) * own[piece]
-        for knot in range(len(new)):
-            new[knot] /= total
+        total = out[offsets[member]] = 0.0
+        for piece in range(offsets[member], offsets[member + 1] - 1):
+            out[piece + 1] = total = total + (cdf[piece + 1] - cdf[piece]) * factors[piece]
+        for knot in range(offsets[member], offsets[member + 1]):
+            out[knot] /= total
 
 
 @kernel
@@ -282,11 +264,9 @@ def _invert(
     p: Array,
     out: Array,
 ) -> None:
+    """Quantiles; where there is a step, as numbers of steps from the origin."""
     for member in range(len(out)):
         levels, step = p[member if len(p) > 1 else 0], steps[member]
-        # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
-        per_unit = np.floor(1 / step + 0.5)
-        decimal = step > 0 and 1 / per_unit == step
         for i in range(len(levels)):
             # A hair less, so that the quantile of a value's own cdf is that value.
             level = levels[i] * (1 - 1e-15)
@@ -301,8 +281,7 @@ def _invert(
             if step > 0:
                 position = (value - origin) / step
                 least = np.floor((knots[piece] - origin) / step + 1)
-                count = max(np.ceil(position - 0.5 - 1e-9 - 1e-15 * abs(position)), least) + 0.0
-                value = origin + (count / per_unit if decimal else count * step)
+                value = max(np.ceil(position - 0.5 - 1e-9 - 1e-15 * abs(position)), least) + 0.0
             out[member, i] = value
 
 

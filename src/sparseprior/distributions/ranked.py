@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.types import Array
 from sparseprior.data import labels
 from sparseprior.data.tally import Tally
@@ -88,7 +89,7 @@ class Ranked(Batch):
     def mode(self) -> Array:
         offsets, knots, cumulative = self.histogram.ragged
         mass = np.diff(cumulative, append=0) / np.maximum(np.diff(knots, append=0), 1)
-        member = np.repeat(np.arange(len(self)), np.diff(offsets))
+        member = ragged.owners(offsets)
         best = np.flatnonzero(mass == np.maximum.reduceat(mass, offsets[:-1])[member])
         return self._labels_of(knots[best[member[best].searchsorted(np.arange(len(self)))]] + 0.5)
 

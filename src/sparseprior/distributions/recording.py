@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.distributions.steps import is_on_step
+from sparseprior.distributions.steps import is_on_step, multiples
 
 _FAR = 1e200
 
@@ -43,9 +43,7 @@ class Recording:
     def record(self, values: Array) -> Array:
         if self.step.any():
             count = np.rint((values - self.origin) / self._unit) + 0.0
-            # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
-            rounded = np.where(self.step < 1, count / (1 / self._unit), count * self._unit)
-            values = np.where(self.step > 0, self.origin + rounded, values)
+            values = np.where(self.step > 0, self.origin + multiples(count, self.step), values)
         return np.asarray(np.clip(values, self.low, self.high))
 
     def is_on_step(self, values: Array) -> Array:

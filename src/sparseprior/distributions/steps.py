@@ -14,3 +14,10 @@ def is_on_step(values: Array, step: Array | float, origin: Array | float) -> Arr
     slack = np.minimum((np.abs(values) + abs(origin)) * (ROUNDING_SLACK / step), MOST_SLACK)
     on: Array = np.abs(position - np.rint(position)) <= slack
     return on
+
+
+def multiples(counts: Array, step: Array) -> Array:
+    """Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004."""
+    step = np.where(step > 0, step, 1)
+    is_decimal = 1 / (per_unit := np.rint(1 / step).clip(min=1)) == step
+    return np.asarray(counts * np.where(is_decimal, 1, step) / np.where(is_decimal, per_unit, 1))

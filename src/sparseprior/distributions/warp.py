@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
@@ -50,7 +51,7 @@ class Warp:
 
     def standardised(self, centre: Array, scale: Array) -> Warp:
         """The warp whose scores are (these - centre) / scale."""
-        column = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        column = ragged.owners(self.offsets)
         return Warp(self.offsets, self.knots, (self.scores - centre[column]) / scale[column])
 
     def forward(self, values: Array) -> Array:

@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
-from sparseprior.models.weights import StackingWeights, softmax
+from sparseprior.models.weights import StackingWeights
 
 DROPPED = -1e4  # the log share of an expert that has none
 
@@ -63,10 +64,10 @@ def fit_weights(record: Record, belief: Array) -> StackingWeights:
     walk = np.kron(steps.T @ steps, np.eye(experts) - 1 / experts) / _DRIFT**2
     logits = np.tile(np.log(belief), (len(sizes), 1))
     for _ in range(_ROUNDS):
-        shares = softmax(logits[size_of] + record.log_evidence).clip(min=1e-12)
+        shares = softmax(logits[size_of] + record.log_evidence, axis=-1).clip(min=1e-12)
         shares = shares.astype(np.float32).T.take(split, axis=1)
         scores = shares * (chances / (shares * chances).sum(axis=0) - 1)
-        believed = belief.sum() * softmax(logits)
+        believed = belief.sum() * softmax(logits, axis=-1)
         gradient = belief - believed - (walk @ logits.ravel()).reshape(logits.shape)
         information = walk + 1e-3 * np.eye(len(walk))
         for k, (start, stop) in enumerate(pairwise(starts)):

@@ -59,6 +59,12 @@ class Model(ABC):
     def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Batch:
         """`size` draws from each group's posterior; member g * size + i is group g's ith."""
 
+    def quantiles(
+        self, tally: Tally, p: Array, size: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Those of `mean` and `draw`, at (points, groups) levels. A model may have a short cut."""
+        return self.mean(tally).icdf(p), self.draw(tally, size, rng).icdf(p.repeat(size, axis=1))
+
     def candidates(self, tally: Tally, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
         """One group's posterior as about `size` weighted laws; exact where it is finite."""
         return self.draw(tally, size, rng), np.full(size, 1 / size)

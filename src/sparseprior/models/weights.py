@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
 
@@ -27,7 +28,9 @@ class StackingWeights:
 
     def __call__(self, rows: Array, log_evidence: Array) -> Array:
         """(groups, experts), from each group's size and the log evidence of each expert."""
-        return softmax(by_size(rows, self.sizes, self.log_shares) + log_evidence)
+        return np.asarray(
+            softmax(by_size(rows, self.sizes, self.log_shares) + log_evidence, axis=-1)
+        )
 
 
 def by_size(rows: Array, sizes: Array, values: Array) -> Array:
@@ -37,9 +40,3 @@ def by_size(rows: Array, sizes: Array, values: Array) -> Array:
     part = (place - below)[:, None]
     found: Array = (1 - part) * values[below] + part * values[np.minimum(below + 1, len(sizes) - 1)]
     return found
-
-
-def softmax(logits: Array) -> Array:
-    shares: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    shares /= shares.sum(axis=-1, keepdims=True)
-    return shares

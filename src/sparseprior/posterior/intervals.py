@@ -24,9 +24,9 @@ Column = int | str | None
 HIGHEST_LEVEL = 0.999
 
 _DECILES = np.arange(1, 10) / 10
-_MOST_COLUMNS = 16
+_MOST_COLUMNS, _FEW_POINTS = 16, 4
 _DRAWS_IN_A_TAIL = 5
-_DRAWS_PER_GROUP_OF_A_BLOCK = 10
+_DRAWS_PER_GROUP_OF_A_BLOCK = 20
 
 
 @dataclass(eq=False)
@@ -60,6 +60,10 @@ class Uncertainty:
 
     def icdf_interval(self, p: Array, level: float, column: Column = None) -> Array:
         """(2, points, groups)"""
+        is_plain = column is None and self.model.kind in ("continuous", "count")
+        if is_plain and self._drawn is None and len(p) <= _FEW_POINTS:
+            estimates, drawn = self.model.quantiles(self.tally, p, self.size, self.rng)
+            return central(drawn, level, estimates)
         estimate, draws = self.views(column)
         if isinstance(estimate, OrderedMasses) and isinstance(draws, OrderedMasses):
             ranks = central(draws.ranks.icdf(self._for_draws(p)), level, estimate.ranks.icdf(p))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparseprior import _service
+from sparseprior._services import service
 from sparseprior.core.arguments import as_integer, whole
 from sparseprior.core.display import MOST_SHOWN, Figures, Readable, nearest
 from sparseprior.core.errors import InputError
@@ -351,7 +351,7 @@ class Posterior(Plottable, Readable):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the prior and every group's counts to one file; see `sparseprior.load`."""
-        _service("save")(self, path)
+        service("save")(self, path)
 
     def __len__(self) -> int:
         return len(self._counted.tally)

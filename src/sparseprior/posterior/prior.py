@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparseprior import _service
+from sparseprior._services import service
 from sparseprior.core.arguments import as_integer
 from sparseprior.core.display import Figures, Readable
 from sparseprior.core.errors import InputError
@@ -157,7 +157,7 @@ class Prior(Plottable, Readable):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `sparseprior.load` reads back."""
-        _service("save")(self, path)
+        service("save")(self, path)
 
     def _heading(self) -> str:
         source = f", learned from {self.training_rows:,} rows in {self.training_groups:,} groups"

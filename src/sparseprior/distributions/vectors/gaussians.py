@@ -72,10 +72,14 @@ class Gaussians:
         origin, stretch = self.centres[first, None], self.stretch[pieces, None]
         points = self._mapped((scores - origin) / stretch, inverse)
         total = np.einsum("pmc,pmc->pm", points, points) / -2
-        for k in np.flatnonzero(self.offsets[pieces + 1] - first > 1):
-            entries = slice(first[k], self.offsets[pieces[k] + 1])
-            centres = self._mapped((self.centres[entries] - origin[k]) / stretch[k], inverse[k])
-            total[k] = _log_kernel_sum(points[k], centres, self.weights[entries])
+        lengths = self.offsets[pieces + 1] - first
+        for length in np.unique(lengths[lengths > 1]):
+            alike = np.flatnonzero(lengths == length)
+            at_once = 1 + NUMBERS_AT_ONCE // (length * max(points.shape[1:]))
+            for k in (alike[block] for block in blocks(len(alike), at_once)):
+                entries = first[k, None] + np.arange(length)
+                centres = self._mapped((self.centres[entries] - origin[k]) / stretch[k], inverse[k])
+                total[k] += _log_kernel_sums(points[k], centres, self.weights[entries])
         volume = np.log(stretch * np.sqrt(2 * np.pi)).sum(axis=2)
         volume -= np.log(inverse.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
         return np.asarray(total - volume)
@@ -98,14 +102,15 @@ class Gaussians:
         return np.asarray(rows + np.tensordot(inside @ matrices.mT - inside, self.basis.T, axes=1))
 
 
-def _log_kernel_sum(points: Array, centres: Array, weights: Array) -> Array:
-    from scipy.spatial.distance import cdist
-
-    total = np.empty(len(points))
-    for block in blocks(len(points), 1 + NUMBERS_AT_ONCE // len(centres)):
-        exponents = np.log(weights) - cdist(points[block], centres, "sqeuclidean") / 2
-        top = exponents.max(axis=1)
-        total[block] = top + np.log(np.exp(exponents - top[:, None]).sum(axis=1))
+def _log_kernel_sums(points: Array, centres: Array, weights: Array) -> Array:
+    """(pieces, points), over a kernel at the origin."""
+    total = np.empty(points.shape[:2])
+    levels = np.log(weights) - np.vecdot(centres, centres) / 2
+    for block in blocks(points.shape[1], 1 + NUMBERS_AT_ONCE // weights.size):
+        exponents = centres @ points[:, block].mT
+        exponents += levels[..., None]
+        exponents -= (top := exponents.max(axis=1))[:, None]
+        total[:, block] = top + np.log(np.exp(exponents, out=exponents).sum(axis=1))
     return total
 
 

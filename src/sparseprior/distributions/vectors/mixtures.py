@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
@@ -54,9 +55,8 @@ class Mixtures:
     def components(self) -> Components:
         member, slot = self.shares.nonzero()
         piece, offsets = self.pieces[member, slot], self.gaussians.offsets
-        lengths = np.diff(offsets)[piece]
-        used = np.repeat(np.arange(len(piece)), lengths)
-        entry = np.arange(len(used)) + (offsets[piece] - np.cumsum(lengths) + lengths)[used]
+        runs, entry = ragged.taken(offsets, piece)
+        used = ragged.owners(runs)
         weight = self.shares[member, slot][used] * self.gaussians.weights[entry]
         return Components(member[used], piece[used], entry, weight)
 

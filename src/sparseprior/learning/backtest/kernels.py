@@ -11,6 +11,7 @@ from scipy.special import expit, ndtr
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
+from sparseprior.distributions.steps import multiples
 
 _BISECTIONS = 24
 
@@ -51,7 +52,9 @@ class Kernels:
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         found = (centre + scale * np.sinh(high)).clip(self.line.low, self.line.high)
         step, origin = self.line.step, self.line.origin
-        return np.asarray(origin + step * np.rint((found - origin) / step) if step else found)
+        return np.asarray(
+            origin + multiples(np.rint((found - origin) / step), np.array(step)) if step else found
+        )
 
     def _parts(self, x: Array) -> Iterator[Array]:
         values, counts = self.rows.padded(int(np.diff(self.rows.offsets).max()))

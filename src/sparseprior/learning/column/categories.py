@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core import limits
 from sparseprior.core.types import Array
@@ -18,7 +19,6 @@ from sparseprior.models.column.polya_tree import PolyaTree
 from sparseprior.models.families.clusters import fit_clusters
 from sparseprior.models.families.exemplars import exemplars
 from sparseprior.models.families.tilts import TiltFit, fit_tilts, orthonormal
-from sparseprior.models.weights import softmax
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
 _SHARED_CELLS = 48
@@ -109,7 +109,7 @@ def _denoised(totals: Array) -> Array:
     Only categories that occurred are counted, so the Poisson laws are cut off at zero.
     """
     logs = np.log(_RATES) * np.minimum(totals, _RATES[-1])[:, None] - np.log(np.expm1(_RATES))
-    likelihood, law = softmax(logs), np.ones(len(_RATES))
+    likelihood, law = softmax(logs, axis=-1), np.ones(len(_RATES))
     for _ in range(30):
         posterior = likelihood * law / (likelihood @ law)[:, None]
         law = posterior[totals > 0].sum(axis=0) + 0.01

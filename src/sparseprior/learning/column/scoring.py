@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
@@ -15,7 +16,6 @@ from sparseprior.distributions.histogram import Histogram
 from sparseprior.learning.cross_fitting import Trial
 from sparseprior.learning.stacking import Record
 from sparseprior.models.column.base_measure import BaseMeasures, Families
-from sparseprior.models.weights import softmax
 
 # Not 0.5, where an even blend's cdf may be flat, and its quantile at the mercy of rounding.
 _OWN_LEVELS = np.array([0.002, 0.01, 0.05, 0.15, 0.3, 0.501, 0.7, 0.85, 0.95, 0.99, 0.998])
@@ -41,7 +41,7 @@ class Exam(NamedTuple):
         bases, hidden = families.condition(trial.shown), trial.hidden
         cuts, detail = np.zeros((0, len(hidden))), 1.0
         if pool is not None:
-            guess, detail = bases.blend(softmax(bases.log_evidence)), _DETAIL
+            guess, detail = bases.blend(softmax(bases.log_evidence, axis=-1)), _DETAIL
             own = guess.icdf(for_all(guess, _OWN_LEVELS))
             shared = families.cells.edges[1:][pool.cumsum().searchsorted(_POOL_LEVELS)]
             cuts = np.sort(np.vstack([own, shared[:, None] - guess.steps / 2]), axis=0)

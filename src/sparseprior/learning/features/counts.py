@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammainc, logsumexp, ndtr, polygamma, psi
+from scipy.special import gammainc, logsumexp, ndtr, polygamma, psi, softmax
 
 from sparseprior.core.arguments import as_integer
 from sparseprior.core.types import Array
@@ -18,7 +18,6 @@ from sparseprior.learning.features.regression import first_additive, fit_regress
 from sparseprior.models.features.count_noise import CountNoise
 from sparseprior.models.features.counts import CountModel, RatePrior, Rates
 from sparseprior.models.features.shape import EDGES, Shape
-from sparseprior.models.weights import softmax
 
 _MOST_GROUPS, _MOST_ROWS = 4_000, 2_500  # for the groups' law, and for the rows' noise
 _SHAPES, _SHIFTS = np.geomspace(0.15, 3_000, 22), np.linspace(-2.4, 2.4, 33)
@@ -124,13 +123,13 @@ def _effects(prior: RatePrior, tally: Tally) -> Shape:
     cells = _likelihoods(rates, places)
     candidates = _simple_laws(places, prior.spread)
     logs = np.log(cells @ candidates.T + 1e-300).sum(axis=0)
-    laws, evidence = [softmax(logs) @ candidates], [logs.max()]
+    laws, evidence = [softmax(logs, axis=-1) @ candidates], [logs.max()]
     for count in (2, 3):
         laws.append(_normal_mixture(cells, laws[0], count))
         evidence.append(
             np.log(cells @ laws[-1] + 1e-300).sum() - 1.5 * (count - 1) * np.log(len(cells))
         )
-    masses = softmax(np.array(evidence)) @ laws
+    masses = softmax(np.array(evidence), axis=-1) @ laws
     masses += np.diff(np.arctan(EDGES)) / np.pi * _TAILS / len(cells)
     outer = 0.5 / (len(cells) + 1)
     # Past the groups seen, a rate's tail is no heavier than Pareto's, so it has a variance.

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
@@ -14,7 +15,6 @@ from sparseprior.models.column.cells import Cells
 from sparseprior.models.column.polya_tree import PolyaTree
 from sparseprior.models.features.residuals import GroupLaws, ResidualPrior, Residuals
 from sparseprior.models.features.shape import EDGES, Shape
-from sparseprior.models.weights import softmax
 
 _MOST_ROWS, _LEAST_GROUPS = 12_000, 300  # that the shapes are learned from
 _ROUNDS, _ROUNDS_OF_A_WEIBULL, _DRAWS = 2, 8, 3
@@ -59,7 +59,7 @@ def learn_residuals(
     evidence, beliefs = GroupLaws(prior, rows).update.log_evidence, np.exp(tree.log_shares)
     shares = beliefs
     for _ in range(30):
-        shares = softmax(np.log(shares) + evidence).sum(axis=0) + beliefs
+        shares = softmax(np.log(shares) + evidence, axis=-1).sum(axis=0) + beliefs
     return replace(prior, tree=replace(tree, log_shares=np.log(shares / shares.sum())))
 
 
@@ -96,7 +96,7 @@ def _gumbel(draws: Array, weights: Array) -> Shape:
     mean, top = points @ shares, points.max()
     scale = max(0.8 * np.sqrt((points - mean) ** 2 @ shares), 0.01)
     for _ in range(6):  # Newton's steps on the profile likelihood's equation
-        tilt = softmax(np.log(shares) + points / scale)
+        tilt = softmax(np.log(shares) + points / scale, axis=-1)
         centre = points @ tilt
         scale -= (scale - centre + mean) / (1 + (points - centre) ** 2 @ tilt / scale**2)
         scale = max(scale, 0.01)

@@ -11,14 +11,23 @@ from sparseprior.models.features.design import Design, Term
 
 _ROWS_OF_A_WHOLE_NUMBER = 4  # on average; then each may be a code, with an effect of its own
 _SEASONS = 400  # days
+_SLIGHT_CHANGE = 0.01
 
 
 def constant_in_groups(features: Array, offsets: Array) -> Array:
-    """Which features never change within a group. A missing value is no change."""
+    """Which features hardly change within a group. A missing value is no change.
+
+    Slight changes cannot tell a feature's effect on a row from that of its group's mean.
+    """
     starts = offsets[:-1][np.diff(offsets) > 0]
     highest = np.maximum.reduceat(features, starts)
     lowest = np.minimum.reduceat(np.where(features == MISSING, np.inf, features), starts)
-    return np.asarray((highest <= lowest).all(axis=0))
+    passed = [  # how many other groups' values lie in each group's range
+        ordered.searchsorted(high, "right") - ordered.searchsorted(low, "right")
+        for ordered, low, high in zip(np.sort(highest.T), lowest.T, highest.T, strict=True)
+    ]
+    reach = np.reshape(passed, highest.T.shape).clip(min=0).mean(axis=1) / len(starts)
+    return np.asarray(reach <= _SLIGHT_CHANGE)
 
 
 def design_for(

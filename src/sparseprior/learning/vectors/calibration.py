@@ -1,12 +1,12 @@
 """Calibrating the draws of vectors on held-out groups, which show all that the prior gets wrong."""
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.models.vectors.model import VectorModel
-from sparseprior.models.weights import softmax
 
 _LOG_FACTORS = np.linspace(-0.6, 1.2, 19)
 _USUAL_LOG_FACTOR = 0.25  # the spread of its prior
@@ -27,7 +27,7 @@ def overdispersion(
     size_of = sizes.searchsorted(np.concatenate([shown.rows for _, shown, _ in trials]))
     borrowed = _NEIGHBOUR_WEIGHT ** np.abs(np.arange(len(sizes))[:, None] - size_of)
     totals = borrowed @ scores.T / _CHECKS_PER_OPINION - (_LOG_FACTORS / _USUAL_LOG_FACTOR) ** 2 / 2
-    factors: Array = softmax(totals) @ np.exp(_LOG_FACTORS)
+    factors: Array = softmax(totals, axis=-1) @ np.exp(_LOG_FACTORS)
     return factors
 
 

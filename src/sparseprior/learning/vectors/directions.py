@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparseprior.core.arrays import with_fixed_signs
 from sparseprior.core.types import Array
 from sparseprior.models.vectors.scores import Scores
 
@@ -51,5 +52,4 @@ def _spikes(covariance: Array, freedom: float, most: int) -> tuple[Array, Array]
     bulk = (covariance.trace() - np.cumsum(values) + values) / (columns - taken)
     edge = bulk * (1 + np.sqrt((columns - taken) / np.maximum(freedom - taken, 1))) ** 2
     count = np.cumprod(values > _MARGIN * edge + 1e-9 * values[0]).sum()
-    signs = np.sign(np.cos(np.arange(columns)) @ vectors[:, :count])
-    return vectors[:, :count] * signs, values[:count] - bulk[min(count, most - 1)]
+    return with_fixed_signs(vectors[:, :count]), values[:count] - bulk[min(count, most - 1)]

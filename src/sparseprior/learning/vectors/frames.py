@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
 from sparseprior.models.vectors.frames import FramePrior, root
 from sparseprior.models.vectors.scores import Moments
-from sparseprior.models.weights import softmax
 
 _MOST_ATOMS = 512
 _STEPS = (2.0, 2.0, 1.0, 0.5)
@@ -69,7 +69,7 @@ class FrameFit:
         """Of each group's mean: the inverse of its variance, roughly."""
         noise = 1 / np.maximum(self.moments.rows, 1)
         spread = max(np.median((self.moments.mean @ self.basis).var(axis=0)) - noise.mean(), 0.01)
-        return softmax(-np.log(noise + spread))
+        return np.asarray(softmax(-np.log(noise + spread)))
 
     @cached_property
     def _centre(self) -> Array:

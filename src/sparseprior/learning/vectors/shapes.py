@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparseprior.core.arrays import with_fixed_signs
 from sparseprior.core.types import Array
 from sparseprior.models.atoms import Atoms, normalise
 from sparseprior.models.families.tilts import fit_tilts, orthonormal
@@ -58,8 +59,7 @@ def fit_dictionary(shape: Shape, counts: Array, rng: np.random.Generator) -> Dic
     base = (counts / (rows + 20)).sum(axis=0) + shape.weights / 4
     base /= base.sum()
     away = (counts - rows * base) / np.sqrt(base) / (rows + 20)
-    leading = np.linalg.eigh(away.T @ away).eigenvectors[:, ::-1]
-    leading = leading * np.sign(np.cos(np.arange(len(base))) @ leading)
+    leading = with_fixed_signs(np.linalg.eigh(away.T @ away).eigenvectors[:, ::-1])
     basis = orthonormal(leading / np.sqrt(base)[:, None], base, _MOST_TILTS)
     fit = fit_tilts(counts, base, basis, 1 / np.arange(1, basis.shape[1] + 1))
     z = np.vstack([fit.gaussian(_ATOMS // 4, rng), fit.near_groups(_ATOMS * 3 // 4, rng)])

@@ -13,6 +13,7 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.atoms import Atoms, normalise, pick
 from sparseprior.models.column.cells import Cells
+from sparseprior.models.column.forest import DrawnAtoms
 from sparseprior.models.column.slots import extents
 from sparseprior.models.column.tails import bulk, taper
 from sparseprior.models.families.location_scale import LocationScale
@@ -107,8 +108,9 @@ class BaseMeasures(NamedTuple):
         knots = moving.edges.T.copy()
         knots[[0, -1]] += [-rule.step, rule.step]
         own = Histogram.on_cells(rule.at_half_steps(knots).T, moving.masses, rule.step, origin)
-        cdfs = own.cumulative.reshape(len(own), -1).copy()
-        _read_cdfs(cdfs, np.arange(len(own))[:, None], moving.edges, *own.ragged)
+        cdfs, each = own.cumulative.reshape(len(own), -1).copy(), np.arange(len(own) + 1)
+        even = np.ones(len(own.knots))
+        _read_cdfs(cdfs, each, each, moving.edges, own.offsets, own.knots, even, own.cumulative)
         share = shares[:, -1]
         share = share - (share < _NEGLIGIBLE_SHARE) + (share > 1 - _NEGLIGIBLE_SHARE)
         return blend.mixed(own, share)
@@ -117,17 +119,24 @@ class BaseMeasures(NamedTuple):
         blend = self.blend(shares)
         return blend.rescaled(taper(blend, bulk(blend), self.prior.reach))
 
-    def draw(self, shares: Array, on: Histogram, size: int, rng: np.random.Generator) -> Histogram:
+    def draw(self, shares: Array, on: Histogram, size: int, rng: np.random.Generator) -> DrawnAtoms:
         """`size` atoms for each group, on that histogram's knots."""
         pairs = zip(shares.T.astype(np.float32), self.families, strict=True)
-        weights = np.hstack([share[:, None] * one.weights for share, one in pairs])
-        chosen = rng.permuted(pick(weights, size, rng), axis=1)
-        draws = on.repeated(size)
+        chosen = pick(np.hstack([share[:, None] * one.weights for share, one in pairs]), size, rng)
+        fresh = np.diff(chosen, prepend=-1) > 0
+        lengths = np.diff(on.offsets)[:, None]
+        ends = (fresh * lengths).cumsum().reshape(chosen.shape)
+        owned, chosen, cdfs = (
+            np.append(0, fresh.sum(axis=1).cumsum()),
+            chosen[fresh],
+            np.empty(ends[-1, -1]),
+        )
+        factors = taper(on, bulk(self.blend(shares)), self.prior.reach)
         for atoms, _, _, edges in self.families:
             own = np.where(chosen < len(atoms), chosen, -1)
-            _read_cdfs(atoms.cumulative, own, edges, on.offsets, on.knots, draws.cumulative)
+            _read_cdfs(atoms.cumulative, owned, own, edges, on.offsets, on.knots, factors, cdfs)
             chosen -= len(atoms)
-        return draws.rescaled(taper(on, bulk(self.blend(shares)), self.prior.reach), size)
+        return DrawnAtoms(cdfs, rng.permuted(ends - lengths, axis=1))
 
     def coarseness(self, shares: Array) -> Array:
         """The chance that two draws from a family are the same atom: near 1 where its atoms have
@@ -153,34 +162,44 @@ class BaseMeasures(NamedTuple):
 
 @kernel
 def _read_cdfs(
-    table: Array, chosen: Array, edges: Array, offsets: Array, knots: Array, out: Array
+    table: Array,
+    owned: Array,
+    chosen: Array,
+    edges: Array,
+    offsets: Array,
+    knots: Array,
+    factors: Array,
+    out: Array,
 ) -> None:
     """The cdfs of each group's `chosen` rows of the table, at its knots and cut to their range.
 
-    The table holds them at the group's `edges`. Where the choice is negative, `out` is left alone.
+    The table holds them at the group's `edges`, and each piece is weighed by its factor. Where the
+    choice is negative, `out` is left alone.
     """
-    size, last = chosen.shape[1], edges.shape[1] - 1
-    cells, parts = np.empty(np.diff(offsets).max(), np.int64), np.empty(np.diff(offsets).max())
-    for group in range(len(chosen)):
-        own, cell = edges[group if len(edges) > 1 else 0], 0
-        count = offsets[group + 1] - offsets[group]
+    last, start = edges.shape[1] - 1, 0
+    cells, parts = np.empty(len(knots), np.int64), np.empty(len(knots))
+    for group in range(len(owned) - 1):
+        own, cell, first = edges[group if len(edges) > 1 else 0], 0, offsets[group]
+        count = offsets[group + 1] - first
         for j in range(count):
-            knot = knots[offsets[group] + j]
+            knot = knots[first + j]
             while cell + 1 < last and own[cell + 1] < knot:
                 cell += 1
-            repeated = j > 0 and knot == knots[offsets[group] + j - 1]
+            repeated = j > 0 and knot == knots[first + j - 1]
             if repeated and cell + 1 < last and own[cell] < own[cell + 2] == knot:
                 cell += 1
             width = own[cell + 1] - own[cell]
             part = (knot - own[cell]) / width if width > 0 else 1.0 * (repeated or knot > own[cell])
             cells[j], parts[j] = cell, min(max(part, 0.0), 1.0)
-        for draw in range(size):
-            if chosen[group, draw] < 0:
+        for atom in range(owned[group], owned[group + 1]):
+            found, start = out[start : start + count], start + count
+            if chosen[atom] < 0:
                 continue
-            cdf, start = table[chosen[group, draw]], offsets[group] * size + draw * count
-            found = out[start : start + count]
+            cdf, total, before = table[chosen[atom]], 0.0, 0.0
             for j in range(count):
-                found[j] = cdf[cells[j]] + parts[j] * (cdf[cells[j] + 1] - cdf[cells[j]])
-            least, total = found[0], found[-1] - found[0]
+                low, high = cdf[np.uint64(cells[j])], cdf[np.uint64(cells[j] + 1)]
+                reached = low + parts[j] * (high - low)
+                total += (reached - before) * factors[first + j - 1] if j else 0.0
+                found[j], before = total, reached
             for j in range(count):
-                found[j] = (found[j] - least) / total if total > 0 else j / (count - 1)
+                found[j] = found[j] / total if total > 0 else j / (count - 1)

@@ -12,9 +12,11 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.atoms import Atoms
 from sparseprior.models.column.base_measure import BaseMeasures, Families
+from sparseprior.models.column.forest import Forest
 from sparseprior.models.column.pieces import Pieces
 from sparseprior.models.column.polya_tree import PolyaTree, Update
 from sparseprior.models.column.slots import compact
+from sparseprior.models.column.splits import LEAST_MASS
 from sparseprior.models.latent import LatentFactors
 from sparseprior.models.model import Model
 from sparseprior.models.weights import StackingWeights
@@ -72,15 +74,24 @@ class NumericModel(Model):
     def draw(
         self, tally: Tally, size: int, rng: np.random.Generator, hints: Tally | None = None
     ) -> Histogram:
-        bases, shares, update = self._condition(tally, hints)
-        return update.draw(bases.draw(shares, update.pieces.base, size, rng), rng)
+        return self._forest(tally, size, rng, hints).laws()
+
+    def quantiles(
+        self, tally: Tally, p: Array, size: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        forest = self._forest(tally, size, rng)
+        return forest.mean.icdf(p), forest.icdf(p)
 
     def candidates(
         self, tally: Tally, size: int, rng: np.random.Generator
     ) -> tuple[Histogram, Array]:
         bases, shares, update = self._condition(tally)
-        atoms = bases.draw(shares, update.pieces.base, size, rng)
-        return update.moved(atoms, update.mean(update.levels)), np.full(size, 1 / size)
+        cdfs, (starts,) = bases.draw(shares, base := update.pieces.base, size, rng)
+        masses = np.diff(cdfs[starts[:, None] + np.arange(len(base.knots))]) + LEAST_MASS
+        masses *= update.ratios(update.mean(update.levels))
+        ends = None if base.open_ends is None else base.open_ends.repeat(size, axis=0)
+        laws = Histogram.on_cells(base.knots, masses, base.steps, base.origin, ends)
+        return laws, np.full(size, 1 / size)
 
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Histogram, Array]:
         families, weights = self.families, np.full(size, 1 / size)
@@ -103,6 +114,12 @@ class NumericModel(Model):
         log_shares = np.column_stack([np.logaddexp.reduce(merged, axis=1), others])
         stacked = replace(self.weights, log_shares=log_shares)
         return replace(self, families=replace(self.families, shared=(atoms,)), weights=stacked)
+
+    def _forest(
+        self, tally: Tally, size: int, rng: np.random.Generator, hints: Tally | None = None
+    ) -> Forest:
+        bases, shares, update = self._condition(tally, hints)
+        return update.draw(bases.draw(shares, update.pieces.base, size, rng), rng)
 
     def _condition(
         self, tally: Tally, hints: Tally | None = None

@@ -11,14 +11,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.atoms import pick
+from sparseprior.models.column.forest import NOISE, DrawnAtoms, Forest
 from sparseprior.models.column.pieces import Pieces
 from sparseprior.models.column.splits import LEAST_MASS, Splits, fill, likelihoods
-from sparseprior.models.weights import softmax
 
 _GRAIN = 0.6  # a draw of numbers varies in parts this wide, in log odds of its cdf
 _LEAST_FIRMNESS = 2.0  # of a draw past all training rows; less would give a tail all or nothing
@@ -68,7 +68,7 @@ class Update:
         shares = own * shares + tree.departure * (likely * shares).mean(axis=0)
         self._cdfs = splits.cdfs(shares / (own + departed))
         self.log_evidence = splits.sums(np.log(own + departed))  # (groups, levels)
-        self.levels = softmax(tree.log_shares + self.log_evidence)
+        self.levels = softmax(tree.log_shares + self.log_evidence, axis=-1)
 
     def mean(self, levels: Array) -> Histogram:
         """Given the (groups, levels) chances of each group's level."""
@@ -76,39 +76,35 @@ class Update:
         found = np.einsum("ls,sl->s", self._cdfs, levels[splits.group])
         return fill(base, splits.knots[:, 1], found)
 
-    def moved(self, atoms: Histogram, mean: Histogram) -> Histogram:
-        """Draws of the base measure on its knots, each moved as it was to `mean`, with no noise."""
-        base = self.pieces.base
-        ratios = np.diff(mean.cumulative) / (np.abs(np.diff(base.cumulative)) + LEAST_MASS)
-        return atoms.rescaled(ratios, len(atoms) // len(base), LEAST_MASS)
+    def ratios(self, mean: Histogram) -> Array:
+        """By which each piece of the base measure was moved to `mean`."""
+        masses = np.abs(np.diff(self.pieces.base.cumulative))
+        return np.asarray(np.diff(mean.cumulative) / (masses + LEAST_MASS))
 
-    def draw(self, atoms: Histogram, rng: np.random.Generator) -> Histogram:
-        """A tree around each of those draws."""
-        tree, base, size = self.tree, self.pieces.base, len(atoms) // len(self.levels)
-        farthest = (0.01 / (100 + self.pieces.rows)).repeat(np.diff(base.offsets))
+    def draw(self, atoms: DrawnAtoms, rng: np.random.Generator) -> Forest:
+        """A tree around each of those draws of the base measure."""
+        tree, base, sizes = self.tree, self.pieces.base, self.pieces.rows
+        farthest = (0.01 / (100 + sizes)).repeat(np.diff(base.offsets))
         estimate = self.mean(self.levels)
         odds = logit(estimate.cumulative.clip(farthest, 1 - farthest))
         splits = Splits.of(self.pieces, odds, _GRAIN if tree.ordered else -1.0, tree.ordered)
         firm, likely = tree.weigh(splits, self._worth)
-        each, group, rows = np.arange(len(splits.group)), splits.group, splits.rows
-
-        level = rng.permuted(pick(self.levels, size, rng), axis=1)[group].T
-        own = (1 - tree.departure) * likely[level, each]
-        departed = tree.departure * likely.mean(axis=0)
-        draw, split = np.nonzero(rng.random(own.shape) * (own + departed) < departed)
-        level[draw, split] = pick(likely.T[split], 1, rng)[:, 0]
-        firm = firm[level, each]
-
-        starts = atoms.offsets[group * size + np.arange(size)[:, None]] - base.offsets[group]
-        low, middle, high = (atoms.cumulative[starts + knot] for knot in splits.knots.T)
-        centre = (middle - low + LEAST_MASS * splits.share) / (high - low + LEAST_MASS)
-        mean = ((firm * centre + splits.left) / (firm + rows)).clip(0, 1)
+        departed, running = tree.departure * likely.mean(axis=0), likely.cumsum(axis=0)
+        choices = firm, departed / ((1 - tree.departure) * likely + departed), running / running[-1]
         # What the atoms are too few to show of the base's doubt is added to the broad splits'.
-        unshown = self.coarseness + tree.least_coarseness * (1 - 2 / (2 + self.pieces.rows))
-        unshown = unshown[group] * (splits.mass / splits.tail) ** 2
-        firmness = (firm + rows) / (1 + np.minimum(unshown, 1) * firm / (rows + 1))
-        firmness += (
-            _LEAST_FIRMNESS * tree.ordered * (splits.tail * tree.training_rows < 1) * (rows == 0)
+        unshown = self.coarseness + tree.least_coarseness * (1 - 2 / (2 + sizes))
+        unshown = np.minimum(unshown[splits.group] * (splits.mass / splits.tail) ** 2, 1)
+        is_unseen = (splits.tail * tree.training_rows < 1) & (splits.rows == 0)
+        floors = _LEAST_FIRMNESS * tree.ordered * is_unseen
+        return Forest(
+            estimate,
+            atoms,
+            self.ratios(estimate),
+            splits,
+            np.column_stack(
+                [splits.rows, splits.left, splits.share, unshown / (splits.rows + 1), floors]
+            ),
+            np.ascontiguousarray(np.transpose(choices, (2, 0, 1))),
+            rng.permuted(pick(self.levels, atoms.starts.shape[1], rng), axis=1),
+            rng.integers(NOISE, size=(len(splits.rows), 2)),
         )
-        shares = rng.beta(firmness * mean + 1e-300, firmness * (1 - mean) + 1e-300)
-        return fill(self.moved(atoms, estimate), starts + splits.knots[:, 1], splits.cdfs(shares))

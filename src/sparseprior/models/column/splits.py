@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
@@ -46,7 +47,7 @@ class Splits(NamedTuple):
         share = np.divide(middle - low, high - low, out=inner.copy(), where=high > low)
         several = pieces.repeated[knots[:, 2]] - pieces.repeated[knots[:, 0]] > ordered + 1e-9
         left, rows = (counted[1:] - counted[0]) * several
-        group = np.arange(len(pieces.base)).repeat(np.diff(starts))
+        group = ragged.owners(starts)
         return cls(starts, group, knots, bounds, mass, tail, share, inner, left, rows)
 
     def sums(self, terms: Array) -> Array:
@@ -87,7 +88,9 @@ def _grow(
         low, high, before, after, side = offsets[group], offsets[group + 1] - 1, -2, -1, 2 * filled
         while True:
             if high - low > 1 and measure[high] - measure[low] > least:
-                out[filled] = low, _middle(cdf, low, high), high, before, after
+                # One by one, since assigning a whole row takes over a second to compile.
+                out[filled, 0], out[filled, 1], out[filled, 2] = low, _middle(cdf, low, high), high
+                out[filled, 3], out[filled, 4] = before, after
                 filled += 1
             if side == 2 * filled:
                 break

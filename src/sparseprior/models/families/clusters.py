@@ -1,9 +1,9 @@
 """Clusters of groups with like frequencies: a mixture of multinomials."""
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
-from sparseprior.models.weights import softmax
 
 _MOST_ENTRIES = 40_000
 _ROUNDS = 16
@@ -38,7 +38,7 @@ def fit_clusters(
     members[rng.permutation(groups)[:size], np.arange(members.shape[1])] = 1
     concentration = float(_CONCENTRATIONS[1])
     for round_ in range(_ROUNDS):
-        members = softmax(log_joint(members, concentration)).clip(min=1e-12)
+        members = softmax(log_joint(members, concentration), axis=-1).clip(min=1e-12)
         if round_ % 8 == 7:
             scores = [
                 np.logaddexp.reduce(log_joint(members, c), axis=1).sum()

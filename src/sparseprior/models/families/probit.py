@@ -9,12 +9,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, softmax
 
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
 from sparseprior.models.atoms import FORGIVENESS, Atoms, normalise
-from sparseprior.models.weights import softmax
 
 _ATOMS_TO_SCORE = 192
 _USUAL = np.array([0.5, 0.15, 0.2])  # the scales of the parameters' priors
@@ -48,7 +47,9 @@ def fit_probit(base: Array, counts: Array, rng: np.random.Generator) -> Probit:
         )
         values = fine if k == 1 else np.exp(fine)
         squares = (values / _USUAL[k]) ** 2
-        chances = softmax(scores + fine * (k != 1) - (squares / 2 if k else np.log1p(squares)))
+        chances = softmax(
+            scores + fine * (k != 1) - (squares / 2 if k else np.log1p(squares)), axis=-1
+        )
         parameters[k] = chances @ values
         errors[k] = np.sqrt(chances @ (values - parameters[k]) ** 2)
 

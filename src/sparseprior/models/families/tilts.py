@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparseprior.core.arrays import with_fixed_signs
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
 from sparseprior.models.atoms import Atoms, normalise
@@ -154,6 +155,5 @@ def _inverse_root(matrix: Array) -> Array:
 def _root(covariance: Array) -> Array:
     """A square root with the widest direction first, and signs that rounding cannot flip."""
     values, vectors = np.linalg.eigh(covariance)
-    signs = np.sign(np.cos(np.arange(len(values))) @ vectors)
-    root: Array = (vectors * signs * np.sqrt(np.maximum(values, 0)))[:, ::-1]
+    root: Array = (with_fixed_signs(vectors) * np.sqrt(np.maximum(values, 0)))[:, ::-1]
     return root

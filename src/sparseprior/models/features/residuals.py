@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.atoms import pick
+from sparseprior.models.column.forest import DrawnAtoms
 from sparseprior.models.column.pieces import Pieces
 from sparseprior.models.column.polya_tree import PolyaTree, Update
 from sparseprior.models.features import quadrature
@@ -36,7 +38,7 @@ class Residuals(NamedTuple):
 
     @property
     def group(self) -> Array:
-        return np.arange(len(self.unexplained)).repeat(np.diff(self.offsets))
+        return ragged.owners(self.offsets)
 
     def sums(self, per_entry: Array | float) -> Array:
         return np.bincount(self.group, self.counts * per_entry, len(self.unexplained))
@@ -170,7 +172,8 @@ class GroupLaws:
         locations += np.sqrt(added)[:, None] * rng.normal(size=locations.shape)
         nodes = np.array([locations, self.usual[:, None] * np.exp(log_scales)])[..., None]
         atoms = self._of_nodes(nodes, np.ones(nodes.shape[1:]))
-        return self.update.draw(atoms, rng).cumulative.reshape(len(self.knots), size, -1)
+        drawn = DrawnAtoms(atoms.cumulative, atoms.offsets[:-1].reshape(-1, size))
+        return self.update.draw(drawn, rng).laws().cumulative.reshape(len(self.knots), size, -1)
 
     def _knots(self, intervals: Array, group: Array) -> Array:
         """Near the quantiles of the noise plus the doubt, and on out to the group's own rows."""
