@@ -1,5 +1,7 @@
 """A quantile forest, and boosted trees beside a random intercept. Each gives (levels, rows)."""
 
+import os
+
 import gpboost
 import numpy as np
 import polars as pl
@@ -20,6 +22,10 @@ def forests(shown, asked, value, group, features, levels):
         yield forest.fit(x, y).predict(new, list(levels)).T
 
 
+def _intercepts(groups):
+    return gpboost.GPModel(group_data=groups, num_parallel_threads=os.cpu_count())
+
+
 def mixed_trees(shown, asked, value, group, features, levels):
     """GPBoost, on the values and, where they are not negative, on their logs."""
     both, y = pl.concat([shown, asked]), shown[value].to_numpy()
@@ -34,11 +40,11 @@ def mixed_trees(shown, asked, value, group, features, levels):
             gpboost.Dataset(x[rows], z[rows], categorical_feature=kinds)
             for rows in (~judging, judging, slice(None))
         )
-        trial = gpboost.GPModel(group_data=own[~judging])
+        trial = _intercepts(own[~judging])
         trial.set_prediction_data(group_data_pred=own[judging])
         stopping = {"valid_sets": judged, "early_stopping_rounds": 20, "verbose_eval": False}
         rounds = gpboost.train(SETTINGS, fitted, 600, trial, **stopping).best_iteration
-        model = gpboost.train(SETTINGS, whole, max(rounds, 1), gpboost.GPModel(group_data=own))
+        model = gpboost.train(SETTINGS, whole, max(rounds, 1), _intercepts(own))
         law = model.predict(new, group_data_pred=others, predict_var=True)
         found = law["response_mean"] + np.outer(ndtri(levels), law["response_var"] ** 0.5)
         yield back(found).clip(y.min(), y.max())

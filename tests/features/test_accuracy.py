@@ -166,6 +166,14 @@ def test_a_group_feature_that_wavers_still_places_new_groups():
     np.testing.assert_allclose(found, 20 + new / 8, rtol=0.06)
 
 
+def test_a_rare_flag_belongs_to_its_rows():
+    rng, g = np.random.default_rng(0), np.arange(200).repeat(20)
+    flag = (g < 10) & (rng.random(len(g)) < 0.4)
+    posterior, _ = fitted(["flag"], g=g, flag=flag, y=rng.normal(5.0 * flag))
+    assert posterior.estimate().mean()[:10].mean() > 1.5
+    assert posterior.adjusted().estimate().mean()[:10].mean() < 0.5
+
+
 def test_many_categories_follow_their_groups_features():
     rng = np.random.default_rng(0)
     kind, menus = rng.integers(6, size=400), rng.dirichlet(np.full(12, 0.4), 6)

@@ -21,3 +21,10 @@ def taken(offsets: Array, index: Array) -> tuple[Array, Array]:
     starts = offsets[:-1][index]
     new = offsets_of(lengths := offsets[1:][index] - starts)
     return new, (starts - new[:-1]).repeat(lengths) + np.arange(new[-1])
+
+
+def sums(offsets: Array, terms: Array) -> Array:
+    """Of each run of rows."""
+    totals, filled = np.zeros((len(offsets) - 1, *terms.shape[1:])), offsets[1:] > offsets[:-1]
+    totals[filled] = np.add.reduceat(terms, offsets[:-1][filled])
+    return totals

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sparseprior.core import ragged
 from sparseprior.core.types import Array
 from sparseprior.data.features import MISSING, Feature, Reading, reading_of
 from sparseprior.data.tally import Tally
@@ -11,7 +12,7 @@ from sparseprior.models.features.design import Design, Term
 
 _ROWS_OF_A_WHOLE_NUMBER = 4  # on average; then each may be a code, with an effect of its own
 _SEASONS = 400  # days
-_SLIGHT_CHANGE = 0.01
+_SLIGHT_CHANGE, _GROUPS_JUDGED = 0.002, 500
 
 
 def constant_in_groups(features: Array, offsets: Array) -> Array:
@@ -22,12 +23,28 @@ def constant_in_groups(features: Array, offsets: Array) -> Array:
     starts = offsets[:-1][np.diff(offsets) > 0]
     highest = np.maximum.reduceat(features, starts)
     lowest = np.minimum.reduceat(np.where(features == MISSING, np.inf, features), starts)
-    passed = [  # how many other groups' values lie in each group's range
-        ordered.searchsorted(high, "right") - ordered.searchsorted(low, "right")
-        for ordered, low, high in zip(np.sort(highest.T), lowest.T, highest.T, strict=True)
-    ]
-    reach = np.reshape(passed, highest.T.shape).clip(min=0).mean(axis=1) / len(starts)
-    return np.asarray(reach <= _SLIGHT_CHANGE)
+    found = np.asarray((highest <= lowest).all(axis=0))
+    groups, stride = (
+        ragged.owners(np.append(starts, len(features))),
+        len(starts) // _GROUPS_JUDGED + 1,
+    )
+    judged = np.flatnonzero(groups % stride == 0)
+    for at in np.flatnonzero(~found):
+        some = judged[features[judged, at] != MISSING]
+        found[at] = len(some) and _share_within(features[some, at], groups[some]) < _SLIGHT_CHANGE
+    return found
+
+
+def _share_within(x: Array, groups: Array) -> float:
+    """Of the variance of the ranks."""
+    ranks = np.sort(x).searchsorted(x)
+    means = np.bincount(groups, ranks) / np.bincount(groups).clip(min=1)
+    spare = len(x) - len(np.unique(groups))
+    return (
+        float(((ranks - means[groups]) ** 2).sum() / spare / ranks.var())
+        if spare * np.ptp(x)
+        else 1.0
+    )
 
 
 def design_for(

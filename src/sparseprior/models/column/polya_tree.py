@@ -8,18 +8,22 @@ or a heavy tail is learned where it is, and a large group ends at its own rows.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit, softmax
 
+from sparseprior.core import ragged
+from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.atoms import pick
 from sparseprior.models.column.forest import NOISE, DrawnAtoms, Forest
 from sparseprior.models.column.pieces import Pieces
-from sparseprior.models.column.splits import LEAST_MASS, Splits, fill, likelihoods
+from sparseprior.models.column.splits import LEAST_MASS, Splits, fill
 
+_MOST_MULTIPLIED = 24  # rows of a split; more are weighed through the gamma function
 _GRAIN = 0.6  # a draw of numbers varies in parts this wide, in log odds of its cdf
 _LEAST_FIRMNESS = 2.0  # of a draw past all training rows; less would give a tail all or nothing
 
@@ -44,11 +48,11 @@ class PolyaTree:
             raise ValueError("The parts of a Pólya tree do not fit together.")
 
     def weigh(self, splits: Splits, worth: Array) -> tuple[Array, Array]:
-        """(levels, splits) twice: the concentration, and the likelihood with the best at 1."""
-        growth = splits.tail / splits.mass / (4 * splits.inner_share * (1 - splits.inner_share))
-        stated = self.strengths[:, None] * np.where(self.smooth[:, None], growth, splits.mass)
-        firm = 1 / (1 / stated + 1 / (worth[splits.group] * splits.tail**2 / splits.mass))
-        return firm, likelihoods(firm, splits)
+        """(splits, levels) twice: the concentration, and the likelihood with the best at 1."""
+        firm, likely = np.empty((2, len(splits.group), len(self.strengths)))
+        sizes = splits.mass, splits.tail, splits.inner_share, splits.left, splits.rows
+        _weigh(self.strengths.astype(float), self.smooth, worth[splits.group], *sizes, firm, likely)
+        return firm, likely
 
 
 class Update:
@@ -63,17 +67,18 @@ class Update:
             pieces, pieces.repeated, tree.ordered + 1e-9, tree.ordered
         )
         firm, likely = tree.weigh(splits, self._worth)
-        shares = (firm * splits.share + splits.left) / (firm + splits.rows)
-        own, departed = (1 - tree.departure) * likely, tree.departure * likely.mean(axis=0)
-        shares = own * shares + tree.departure * (likely * shares).mean(axis=0)
-        self._cdfs = splits.cdfs(shares / (own + departed))
-        self.log_evidence = splits.sums(np.log(own + departed))  # (groups, levels)
+        self._cdfs = np.empty(firm.shape)
+        sides = splits.bounds, splits.share, splits.left, splits.rows
+        _descend(*sides, firm, likely, float(tree.departure), self._cdfs)
+        self.log_evidence = ragged.sums(
+            splits.starts, np.log(likely, out=likely)
+        )  # (groups, levels)
         self.levels = softmax(tree.log_shares + self.log_evidence, axis=-1)
 
     def mean(self, levels: Array) -> Histogram:
         """Given the (groups, levels) chances of each group's level."""
         splits, base = self._splits, self.pieces.base
-        found = np.einsum("ls,sl->s", self._cdfs, levels[splits.group])
+        found = np.einsum("sl,sl->s", self._cdfs, levels.repeat(np.diff(splits.starts), axis=0))
         return fill(base, splits.knots[:, 1], found)
 
     def ratios(self, mean: Histogram) -> Array:
@@ -89,8 +94,12 @@ class Update:
         odds = logit(estimate.cumulative.clip(farthest, 1 - farthest))
         splits = Splits.of(self.pieces, odds, _GRAIN if tree.ordered else -1.0, tree.ordered)
         firm, likely = tree.weigh(splits, self._worth)
-        departed, running = tree.departure * likely.mean(axis=0), likely.cumsum(axis=0)
-        choices = firm, departed / ((1 - tree.departure) * likely + departed), running / running[-1]
+        departed, running = tree.departure * likely.mean(axis=1)[:, None], likely.cumsum(axis=1)
+        choices = (
+            firm,
+            departed / ((1 - tree.departure) * likely + departed),
+            running / running[:, -1:],
+        )
         # What the atoms are too few to show of the base's doubt is added to the broad splits'.
         unshown = self.coarseness + tree.least_coarseness * (1 - 2 / (2 + sizes))
         unshown = np.minimum(unshown[splits.group] * (splits.mass / splits.tail) ** 2, 1)
@@ -104,7 +113,81 @@ class Update:
             np.column_stack(
                 [splits.rows, splits.left, splits.share, unshown / (splits.rows + 1), floors]
             ),
-            np.ascontiguousarray(np.transpose(choices, (2, 0, 1))),
+            np.stack(choices, axis=1),
             rng.permuted(pick(self.levels, atoms.starts.shape[1], rng), axis=1),
             rng.integers(NOISE, size=(len(splits.rows), 2)),
         )
+
+
+@kernel
+def _weigh(
+    strengths: Array,
+    smooth: Array,
+    worth: Array,
+    masses: Array,
+    tails: Array,
+    shares: Array,
+    lefts: Array,
+    counts: Array,
+    firm: Array,
+    likely: Array,
+) -> None:
+    """Each split's beta-binomial likelihood, at each level."""
+    for split in range(len(shares)):
+        mass, tail, share = masses[split], tails[split], shares[split]
+        left, rows, top = lefts[split], counts[split], -np.inf
+        growth, most = tail / (4 * mass * share * (1 - share)), worth[split] * tail * tail / mass
+        few = rows <= _MOST_MULTIPLIED and left == int(left) and rows == int(rows)
+        for level in range(len(strengths)):
+            stated = strengths[level] * (growth if smooth[level] else mass)
+            firm[split, level] = whole = stated / (1 + stated / most)
+            a, b, above, below = whole * share, whole * (1 - share), 1.0, 1.0
+            if few:
+                for row in range(int(rows)):
+                    above *= a + row if row < left else b + (row - left)
+                    below *= whole + row
+            else:
+                above = math.lgamma(a + left) + math.lgamma(b + max(rows - left, 0.0))
+                above += (
+                    math.lgamma(whole) - math.lgamma(whole + rows) - math.lgamma(a) - math.lgamma(b)
+                )
+            likely[split, level] = above / below
+            top = max(top, likely[split, level])
+        for level in range(len(strengths)):
+            found = likely[split, level]
+            likely[split, level] = max(
+                found / max(top, 1e-300) if few else math.exp(found - top), 1e-100
+            )
+
+
+@kernel
+def _descend(
+    bounds: Array,
+    shares: Array,
+    lefts: Array,
+    counts: Array,
+    firm: Array,
+    likely: Array,
+    departure: float,
+    cdfs: Array,
+) -> None:
+    """At each level, the posterior mean cdf where each split divides, and its likelihood
+    with departures allowed for, which is written over the plain one.
+    """
+    levels = firm.shape[1]
+    for split in range(len(bounds)):
+        before, after, departed, elsewhere = bounds[split, 0], bounds[split, 1], 0.0, 0.0
+        for level in range(levels):
+            whole, chance = firm[split, level], departure / levels * likely[split, level]
+            cdfs[split, level] = (whole * shares[split] + lefts[split]) / (whole + counts[split])
+            departed += chance
+            elsewhere += chance * cdfs[split, level]
+        for level in range(levels):
+            own = (1 - departure) * likely[split, level]
+            share = (own * cdfs[split, level] + elsewhere) / (own + departed)
+            low, high = (
+                0.0 if before < 0 else cdfs[before, level],
+                1.0 if after < 0 else cdfs[after, level],
+            )
+            cdfs[split, level] = min(low + share * (high - low), high)
+            likely[split, level] = own + departed

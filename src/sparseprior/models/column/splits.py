@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.column.pieces import Pieces
 
 LEAST_MASS = 1e-14
-
-_MOST_MULTIPLIED = 24  # rows of a split; more are weighed through the gamma function
 
 
 class Splits(NamedTuple):
@@ -49,25 +46,6 @@ class Splits(NamedTuple):
         left, rows = (counted[1:] - counted[0]) * several
         group = ragged.owners(starts)
         return cls(starts, group, knots, bounds, mass, tail, share, inner, left, rows)
-
-    def sums(self, terms: Array) -> Array:
-        """(groups, k), of (k, splits) terms."""
-        totals, filled = np.zeros((len(self.starts) - 1, len(terms))), np.diff(self.starts) > 0
-        totals[filled] = np.add.reduceat(terms, self.starts[:-1][filled], axis=1).T
-        return totals
-
-    def cdfs(self, shares: Array) -> Array:
-        """(k, splits): the cdf where each divides, given (k, splits) shares of the left sides."""
-        cdfs = np.hstack([shares, np.tile([0.0, 1.0], (len(shares), 1))])
-        _descend(self.bounds, cdfs)
-        return cdfs[:, :-2]
-
-
-def likelihoods(concentrations: Array, splits: Splits) -> Array:
-    """Beta-binomial, for (levels, splits) concentrations; each split's best is 1."""
-    found = np.empty_like(concentrations)
-    _beta_binomial(concentrations, splits.inner_share, splits.left, splits.rows, found)
-    return np.asarray(np.maximum(found / found.max(axis=0, initial=1e-300), 1e-100))
 
 
 def fill(shapes: Histogram, knots: Array, cdfs: Array) -> Histogram:
@@ -111,36 +89,6 @@ def _middle(cdf: Array, low: int, high: int) -> int:
         inner = (left + right) >> 1
         left, right = (inner, right) if cdf[inner] < half else (left, inner)
     return min(max(left if half - cdf[left] < cdf[right] - half else right, low + 1), high - 1)
-
-
-@kernel
-def _beta_binomial(firm: Array, shares: Array, lefts: Array, counts: Array, out: Array) -> None:
-    for split in range(len(shares)):
-        share, left, rows, top = shares[split], lefts[split], counts[split], -np.inf
-        few = rows <= _MOST_MULTIPLIED and left == int(left) and rows == int(rows)
-        for level in range(len(firm)):
-            whole, above, below = firm[level, split], 1.0, 1.0
-            a, b = whole * share, whole * (1 - share)
-            if few:
-                for row in range(int(rows)):
-                    above *= a + row if row < left else b + (row - left)
-                    below *= whole + row
-            else:
-                above = math.lgamma(a + left) + math.lgamma(b + max(rows - left, 0.0))
-                above += (
-                    math.lgamma(whole) - math.lgamma(whole + rows) - math.lgamma(a) - math.lgamma(b)
-                )
-            out[level, split], top = above / below, max(top, above)
-        for level in range(0 if few else len(firm)):
-            out[level, split] = math.exp(out[level, split] - top)
-
-
-@kernel
-def _descend(bounds: Array, cdfs: Array) -> None:
-    for cdf in cdfs:
-        for split in range(len(bounds)):
-            low, high = cdf[bounds[split, 0]], cdf[bounds[split, 1]]
-            cdf[split] = min(low + cdf[split] * (high - low), high)
 
 
 @kernel
