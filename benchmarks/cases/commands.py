@@ -43,7 +43,7 @@ def first_call():
 
 
 @case("cli-fit", "`fit`, a CSV of 10,000 groups of 20", SCRIPT, groups=10_000, fit=True)
-@case("cli-fit-small", "the same, 100 groups", SCRIPT, groups=100, fit=True)
+@case("cli-fit-small", "the same, 100 groups", SCRIPT, 1.2, groups=100, fit=True)
 @case("cli-predict", "`predict`, a CSV of 10,000 groups of 20", SCRIPT, groups=10_000, fit=False)
 @case("cli-predict-small", "the same, 100 groups", SCRIPT, groups=100, fit=False)
 def summarise(groups, fit):
@@ -73,6 +73,8 @@ def summarise(groups, fit):
 
 
 @case("cli-sample", "`sample`, a prior and a CSV of 500 groups", words=["sample", "--rows", 100])
+@case("cli-rank", "`rank`, the same", words=["rank"])
+@case("cli-flag", "`flag`, the same", words=["flag", "--above", 30])
 @case("cli-plan", "`plan`, the same", words=["plan", "--budget", 5_000])
 def with_a_prior(words):
     return Race(partial(sparseprior, *words, prior_file(), csv_file(500, 20), *COLUMNS))

@@ -32,7 +32,7 @@ def pairwise_tv(count):
     )
 
 
-@case("pairwise-hellinger", "all-pairs Hellinger, 2,000 by 256", "`euclidean_distances`")
+@case("pairwise-hellinger", "all-pairs Hellinger, 2,000 by 256", "`euclidean_distances`", 1.5)
 def pairwise_hellinger():
     masses = random_masses(2_000)
 

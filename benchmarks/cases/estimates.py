@@ -29,7 +29,7 @@ def looped(work, rows):
     }
 
 
-@case("density", f"{DENSITY}, 10,000 groups of 20", LOOP, 10)
+@case("density", f"{DENSITY}, 10,000 groups of 20", LOOP, 20)
 @case("density-pandas", "the same, from pandas", LOOP, interface="pandas")
 @case("density-polars", "the same, from Polars", LOOP, interface="polars")
 @case("density-small", f"{DENSITY}, 100 groups of 20", LOOP, groups=100)
@@ -133,7 +133,9 @@ def million():
     )
 
 
-@case("intervals", "update + a quantile's interval, 1,000 groups of 20", "300 bootstrap resamples")
+@case(
+    "intervals", "update + a quantile's interval, 1,000 groups of 20", "300 bootstrap resamples", 2
+)
 def intervals():
     rows, rng = table(1_000, 20), np.random.default_rng(0)
 
@@ -157,7 +159,7 @@ def categories():
     )
 
 
-@case("vectors", "update + density at 64 points, 2,000 groups of 20 by 3", LOOP)
+@case("vectors", "update + density at 64 points, 2,000 groups of 20 by 3", LOOP, 2)
 def vectors():
     rows, (points, _) = table(2_000, 20, kind="vectors"), simulate(64, 1, "vectors", seed=2)
     return Race(

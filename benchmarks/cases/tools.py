@@ -3,8 +3,9 @@
 import pickle
 from dataclasses import replace
 
+import scipy
 from harness import Race, case, scratch, sized
-from tables import learned, table
+from tables import learned, simulate, split, table
 
 import sparseprior as sp
 
@@ -29,6 +30,10 @@ QUESTIONS = {
     "rows": lambda posterior: posterior.rows_needed(tv=0.05),
     "plan": lambda posterior: posterior.plan(5_000),
     "p": lambda posterior: posterior.p_value(),
+    "rank": lambda posterior: posterior.rank("q0.9"),
+    "flag": lambda posterior: posterior.flag("q0.95", above=60),
+    "compare": lambda posterior: posterior.compare(0, 1),
+    "total": lambda posterior: posterior.total(28).icdf(0.95),
     "report": lambda posterior: sp.write_report(posterior, scratch("report.html")),
     "ball": lambda posterior: posterior[0].estimate("ball", rng=0).mean(),
     "dimension": lambda posterior: sp.sparse_dimension(posterior.prior),
@@ -39,6 +44,10 @@ QUESTIONS = {
 @case("rows-needed", "the same with `rows_needed`", ask="rows")
 @case("plan", "the same with `plan`", ask="plan")
 @case("p-value", "the same with `p_value`", ask="p")
+@case("rank", "the same with `rank`", ask="rank")
+@case("flag", "the same with `flag`", ask="flag")
+@case("compare", "the same with `compare`", ask="compare")
+@case("total", "the same with a quantile of `total(28)`", ask="total")
 @case("report", "the same with `write_report`", ask="report")
 @case("ball", "the same with one group's heaviest ball", ask="ball")
 @case("prior-dimension", "the same with the prior's dimension", ask="dimension")
@@ -46,6 +55,15 @@ def question(ask):
     rows, prior = table(500, 20), learned()
     # A new model each time, so that nothing remembered about the last one is reused.
     return Race(lambda: QUESTIONS[ask](replace(prior, model=replace(prior.model)).update(**rows)))
+
+
+@case("drift", "`drift`, 1,000 groups of 20 and 20", "`ks_2samp` in a loop")
+def drift():
+    past, new = table(1_000, 20), simulate(sized(1_000), 20, seed=3)
+    return Race(
+        lambda: learned().update(**past).drift(*new),
+        lambda: list(map(scipy.stats.ks_2samp, split(**past), split(*new))),
+    )
 
 
 @case("backtest", "`backtest`, 500 groups of 50")

@@ -36,9 +36,10 @@ def test_an_exact_prior_gives_the_closed_forms(coins):
     assert posterior.compare("a", "b", "p_1").difference == pytest.approx((high[0] - high[1]) / 2)
     np.testing.assert_allclose(posterior.flag(above=0.5)["chance"], high, atol=0.03)
     np.testing.assert_allclose(posterior.flag(below=[0.5, 0, 1])["chance"][1:], [0, 1])
-    heads = np.arange(11)[:, None]
-    exact = high * stats.binom.cdf(heads, 10, 0.7) + (1 - high) * stats.binom.cdf(heads, 10, 0.2)
-    np.testing.assert_allclose(posterior.total(10).cdf(heads), exact, atol=0.03)
+    for tosses in (10, 500):
+        heads = np.arange(tosses + 1)[:, None]
+        exact = stats.binom.cdf(heads, tosses, [0.7, 0.2]) @ [high, 1 - high]
+        np.testing.assert_allclose(posterior.total(tosses).cdf(heads), exact, atol=0.03)
     table = posterior.rank(top=1)
     assert table["rank"].to_list() == [1, 2, 3] == list(4 - posterior.rank(lowest=True)["rank"])
     assert table["p_top"].sum() == pytest.approx(1)

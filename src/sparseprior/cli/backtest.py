@@ -1,7 +1,8 @@
 import click
 
 from sparseprior.cli.console import say
-from sparseprior.cli.inputs import Inputs, takes_table
+from sparseprior.cli.input_options import takes_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.learning.backtest.result import Backtest
 from sparseprior.learning.backtest.run import run_backtest

@@ -3,7 +3,8 @@ import polars as pl
 
 from sparseprior.api.geometry import sparse_dimension
 from sparseprior.cli.console import say
-from sparseprior.cli.inputs import Inputs, takes_saved_or_table
+from sparseprior.cli.input_options import takes_saved_or_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 
 

@@ -1,7 +1,8 @@
 import click
 
 from sparseprior.cli.console import say
-from sparseprior.cli.inputs import Inputs, takes_saved
+from sparseprior.cli.input_options import takes_saved
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 
 

@@ -1,6 +1,7 @@
 import click
 
-from sparseprior.cli.inputs import Inputs, takes_table
+from sparseprior.cli.input_options import takes_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.cli.report import report_if_asked, writes_report
 from sparseprior.cli.summaries import Questions, asks_questions, save_if_asked, saves_posterior

@@ -1,7 +1,8 @@
 import click
 
 from sparseprior.cli.console import say
-from sparseprior.cli.inputs import Inputs, takes_saved_or_table
+from sparseprior.cli.input_options import takes_saved_or_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.options import SHARE, takes_statistic
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 

@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 
 from sparseprior.cli.console import say
-from sparseprior.cli.inputs import Inputs, takes_saved_or_table
+from sparseprior.cli.input_options import takes_saved_or_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.options import SHARE, takes_level
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.posterior.planning import MOST_ROWS, RowsNeeded

@@ -1,6 +1,7 @@
 import click
 
-from sparseprior.cli.inputs import Inputs, takes_saved_or_table
+from sparseprior.cli.input_options import takes_saved_or_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.options import takes_level, takes_statistic
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 

@@ -4,7 +4,8 @@ import click
 import numpy as np
 import polars as pl
 
-from sparseprior.cli.inputs import Inputs, takes_saved_or_table
+from sparseprior.cli.input_options import takes_saved_or_table
+from sparseprior.cli.inputs import Inputs
 from sparseprior.cli.outputs import Output, check_destinations, writes_table
 from sparseprior.core import limits
 from sparseprior.core.threads import blocks

@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseprior._services import service
 from sparseprior.core.arguments import as_integer, whole
-from sparseprior.core.display import MOST_SHOWN, Figures, Readable, nearest
+from sparseprior.core.display import MOST_SHOWN, Figures, Readable
 from sparseprior.core.errors import InputError
 from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array, Seed
 from sparseprior.data import frames, labels
 from sparseprior.data.forms import RowOptions
-from sparseprior.data.matrix import values_only
 from sparseprior.data.pooling import pooled
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.data.weighting import effective
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
 from sparseprior.distributions.draws import Draws
 from sparseprior.models.model import RowModel
 from sparseprior.posterior import decisions, planning
 from sparseprior.posterior.decisions import Comparison
+from sparseprior.posterior.groups import Groups
 from sparseprior.posterior.intervals import (
     Column,
     Uncertainty,
@@ -44,53 +43,20 @@ from sparseprior.posterior.sampler import (
     DRAWS,
     DRAWS_FOR_ONE,
     Sampler,
-    blocks_of_groups,
     draws_to_decide,
 )
 from sparseprior.posterior.statistics import Named, Statistic, statistic_of
-from sparseprior.posterior.summary import Request, check_categories, joined
+from sparseprior.posterior.summary import Request, joined
 from sparseprior.posterior.totals import total
-
-if TYPE_CHECKING:
-    from sparseprior.posterior.prior import Prior
 
 Result = TypeVar("Result")
 
 _MOST_DRAWS = 100_000
 
 
-class UnknownGroupError(InputError, KeyError):
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Plottable, Readable):
+class Posterior(Groups, Plottable, Readable):
     """What is known of one group, or of many. It is immutable: `update` returns a new one."""
-
-    prior: Prior
-    _counted: Rows
-
-    @property
-    def single(self) -> bool:
-        return self._counted.groups is None
-
-    @property
-    def groups(self) -> Array:
-        """The labels, in the order of batched results: sorted, unless picked in another order."""
-        if self._counted.groups is None:
-            raise InputError("This posterior is of one group, so it has no labels.")
-        return self._counted.groups
-
-    @property
-    def rows(self) -> Any:
-        """The number of rows in each group."""
-        return self._shaped(self._counted.tally.rows.astype(np.int64))
-
-    @property
-    def left_out(self) -> int:
-        """How many rows had a missing value or group."""
-        return self._counted.left_out
 
     def update(self, values: Any, groups: Any = None, **options: Unpack[RowOptions]) -> Posterior:
         """Add rows, of known groups or new ones. The result is as if all had come at once."""
@@ -181,11 +147,6 @@ class Posterior(Plottable, Readable):
             None if level is None else checked_level(level),
             self._counted.value_names or self.prior.value_names,
         )
-
-    def table(self, columns: Mapping[str, Array]) -> Any:
-        """The groups' labels and sizes, then these columns, in a table like `summary`'s."""
-        rows = self._counted.tally.rows.astype(np.int64)
-        return self._counted.table({"rows": rows, **columns})
 
     def radius(self, level: float = 0.9, *, column: Column = None, rng: Seed = 0) -> Any:
         """With chance `level`, the truth is within this TV of the estimate.
@@ -353,30 +314,6 @@ class Posterior(Plottable, Readable):
         """Write the prior and every group's counts to one file; see `sparseprior.load`."""
         service("save")(self, path)
 
-    def __len__(self) -> int:
-        return len(self._counted.tally)
-
-    def __iter__(self) -> Iterator[object]:
-        return iter(labels.plain(self.groups))
-
-    def __contains__(self, label: object) -> bool:
-        return self._lookup.one(label) >= 0
-
-    def __getitem__(self, label: object) -> Posterior:
-        """One group by its label; or several, by labels in the order wanted or by a mask."""
-        if _is_mask(label) and self.groups.dtype != bool:
-            label = self.groups[np.asarray(label, bool)]
-        if isinstance(label, list | np.ndarray) or (
-            frames.library_of(label) and np.iterable(label)
-        ):
-            positions = dict.fromkeys(map(self._position, label))
-            chosen = self._counted.take(np.fromiter(positions, np.int64))
-        else:
-            position = self._position(label)
-            tally = self._counted.tally.take(slice(position, position + 1))
-            chosen = replace(self._counted, tally=tally, groups=None)
-        return Posterior(self.prior, replace(chosen, left_out=0))
-
     def _heading(self) -> str:
         groups = "one group" if self.single else f"{len(self):,} groups"
         rows = int(self._counted.tally.counts.sum())
@@ -388,29 +325,6 @@ class Posterior(Plottable, Readable):
         first = Posterior(self.prior, self._counted.take(np.arange(min(len(self), MOST_SHOWN))))
         named = {} if self.single else {"group": labels.plain(first.groups)}
         return {**named, "rows": np.ravel(first.rows).tolist(), **first.estimate()._figures()}
-
-    @cached_property
-    def _tally(self) -> Tally:
-        """The rows as the model takes them."""
-        if self._counted.form.weights is None:
-            return self._counted.tally
-        model = self.prior.model
-        return model.admit(weighed(self._counted, plain=not isinstance(model, RowModel)))
-
-    @cached_property
-    def _example(self) -> Batch:
-        """The law of a group with no rows, which knows the categories of these."""
-        return self.prior.model.mean(replace(Tally.empty(), levels=self._tally.levels))
-
-    @cached_property
-    def _lookup(self) -> labels.Lookup:
-        return labels.Lookup(self.groups)
-
-    def _blocks(self) -> list[slice]:
-        return blocks_of_groups(len(self), self.prior.model.block_size)
-
-    def _sampler(self, size: int, rng: Seed) -> Sampler:
-        return Sampler(self.prior.model, self._tally, size, as_integer(rng))
 
     def _uncertain(
         self, work: Callable[[Uncertainty, slice], Result], level: float | None, rng: Seed
@@ -434,39 +348,6 @@ class Posterior(Plottable, Readable):
         self._known(labels.as_array([] if measure.at is None else [measure.at]))
         now = np.concatenate(self._uncertain(lambda block, _: measure(block), measure.level, rng))
         return planning.learning_curve(self.prior.model, measure, as_integer(rng)), now
-
-    def _known(self, categories: Array) -> Array:
-        if len(categories) and self.prior.kind == "categorical":
-            seen = [self.prior.estimate().categories, self._tally.levels]
-            check_categories(categories, labels.chain(*(one for one in seen if one is not None)))
-        return categories
-
-    def _position(self, label: object) -> int:
-        position = self._lookup.one(label)
-        if position < 0:
-            near = nearest(label, labels.plain(self.groups))
-            raise UnknownGroupError(
-                f"There is no group {label!r} among the {len(self):,}; the nearest are {near}. "
-                "For a group with no rows, use prior.estimate()."
-            )
-        return position
-
-    def _shaped(self, result: Array) -> Any:
-        return result[0] if self.single else result
-
-
-def weighed(rows: Rows, *, plain: bool) -> Tally:
-    tally = rows.tally if rows.form.weights is None else effective(rows.tally)
-    return values_only(tally) if plain and rows.is_matrix else tally
-
-
-def _is_mask(label: Any) -> bool:
-    return (
-        hasattr(label, "__len__")
-        and not isinstance(label, tuple | str)
-        and len(label) > 0
-        and all(isinstance(one, bool | np.bool_) for one in label)
-    )
 
 
 def _apply(rule: Rule, tally: Tally, seed: Seed, block: slice) -> Batch:

@@ -28,9 +28,10 @@ from sparseprior.models.exact.mixture import Mixture
 from sparseprior.models.model import Model, RowModel
 from sparseprior.posterior import planning, ratios
 from sparseprior.posterior.effects import Effects, effects_of
+from sparseprior.posterior.groups import weighed
 from sparseprior.posterior.intervals import checked_level
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
-from sparseprior.posterior.posterior import Posterior, weighed
+from sparseprior.posterior.posterior import Posterior
 from sparseprior.posterior.reweight import reweight
 
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 from scipy.special import expit, ndtr
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.steps import multiples
 
-_BISECTIONS = 24
+_FARTHEST = 16.0
 
 
 class Line(NamedTuple):
@@ -45,12 +46,17 @@ class Kernels:
     def icdf(self, weights: Array, p: Array) -> Array:
         """The quantiles of a blend, as recordable values."""
         centre, scale = quantile(self.rows, 0.5), spreads(self.rows, self.line.spread)
-        low, high = np.full(p.shape, -16.0), np.full(p.shape, 16.0)
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            short = np.tensordot(weights, self.cdfs(centre + scale * np.sinh(middle)), 1) < p
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        found = (centre + scale * np.sinh(high)).clip(self.line.low, self.line.high)
+
+        def excess(away: Array, at: Array) -> Array:
+            every = np.zeros(p.shape)
+            every.flat[at] = away
+            cdfs = np.tensordot(weights, self.cdfs(centre + scale * np.sinh(every)), 1)
+            return np.where(abs(away) < _FARTHEST, (cdfs - p + 1e-12).flat[at], away)
+
+        each, close = np.arange(p.size).reshape(p.shape), {"xatol": 2e-6}
+        roots = find_root(excess, (-_FARTHEST, _FARTHEST), args=(each,), tolerances=close)
+        away = np.where(abs(roots.f_x) < 1e-9, roots.x, roots.bracket[1])  # at a jump, its top
+        found = (centre + scale * np.sinh(away)).clip(self.line.low, self.line.high)
         step, origin = self.line.step, self.line.origin
         return np.asarray(
             origin + multiples(np.rint((found - origin) / step), np.array(step)) if step else found
