@@ -77,8 +77,10 @@ def rate(whole=True):
     def weigh_and_mix():
         from sparseprior.core.threads import blocks, in_parallel
 
-        parts = blocks(len(tally()), learned().model.block_size)
-        in_parallel(lambda part: families.condition(tally().take(part)).families, parts)
+        def means(part):
+            return [one.masses() for one in families.condition(tally().take(part)).families]
+
+        in_parallel(means, blocks(len(tally()), learned().model.block_size))
 
     return Race(
         (lambda: learned().update(**rows).estimate().mean()) if whole else weigh_and_mix,

@@ -11,6 +11,7 @@ from sparseprior.core import ragged
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 
+_TOGETHER = 256
 _LARGEST_SCORE = 1e50  # leaves room for products of squares
 
 
@@ -55,41 +56,49 @@ class Warp:
         return Warp(self.offsets, self.knots, (self.scores - centre[column]) / scale[column])
 
     def forward(self, values: Array) -> Array:
-        scores = self._along(values, self.knots, self.scores, slopes=False)
-        return np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
+        scores = self._along(values, self.knots, self.scores, self._slopes)
+        return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
 
     def backward(self, scores: Array) -> Array:
-        return self._along(scores, self.scores, self.knots, slopes=False)
+        return self._along(scores, self.scores, self.knots, 1 / self._slopes)
 
     def log_slope(self, values: Array) -> Array:
         """The log Jacobian of `forward`, summed over the columns."""
-        total: Array = np.log(self._along(values, self.knots, self.scores, slopes=True)).sum(-1)
+        total: Array = np.log(self._along(values, self.knots, self._slopes, 0 * self._slopes)).sum(
+            -1
+        )
         return total
 
-    def _along(self, points: Array, source: Array, target: Array, *, slopes: bool) -> Array:
+    @cached_property
+    def _slopes(self) -> Array:
+        """From each knot to the next; those between columns are never read."""
+        rises, runs = np.diff(self.scores), np.diff(self.knots)
+        rises[self.offsets[1:-1] - 1] = runs[self.offsets[1:-1] - 1] = 1
+        return np.asarray(rises / runs)
+
+    def _along(self, points: Array, source: Array, target: Array, slopes: Array) -> Array:
         rows = np.array(points, np.float64, order="C").reshape(-1, len(self))
-        _interpolate(rows, self.offsets, source, target, slopes)
+        _interpolate(rows, self.offsets, source, target, slopes, np.empty(_TOGETHER, np.uint64))
         return rows.reshape(points.shape)
 
 
 @kernel
-def _interpolate(rows: Array, offsets: Array, source: Array, target: Array, slopes: bool) -> None:
-    gradients = (target[1:] - target[:-1]) / (source[1:] - source[:-1])
-    for column in range(rows.shape[1]):
-        first, last = offsets[column], offsets[column + 1] - 1
-        left = first
-        for row in range(len(rows)):
-            point, right = rows[row, column], last
-            # Points often ascend, so look just past the last segment before searching them all.
-            if source[left] <= point < source[min(left + 8, last)]:
-                while source[left + 1] <= point:
-                    left += 1
-            elif point < source[first + 1] or point >= source[last - 1]:
-                left = first if point < source[first + 1] else last - 1
-            else:
-                left = first
-                while right - left > 1:
-                    middle = (left + right) >> 1
-                    left, right = (middle, right) if source[middle] <= point else (left, middle)
-            slope = gradients[left]
-            rows[row, column] = slope if slopes else target[left] + slope * (point - source[left])
+def _interpolate(
+    rows: Array, offsets: Array, source: Array, target: Array, slopes: Array, lefts: Array
+) -> None:
+    """Many points take each step of their binary search together, so that none waits on a load."""
+    for start in range(0, len(rows), len(lefts)):
+        points = rows[start : start + len(lefts)]
+        for column in range(rows.shape[1]):
+            for row in range(len(points)):
+                lefts[row] = offsets[column]
+            width = offsets[column + 1] - offsets[column] - 1
+            while width > 1:
+                half = np.uint64(width >> 1)
+                for row in range(len(points)):
+                    lefts[row] += half * np.uint64(source[lefts[row] + half] <= points[row, column])
+                width -= width >> 1
+            for row in range(len(points)):
+                left = lefts[row]
+                rise = slopes[left] * (points[row, column] - source[left]) if slopes[left] else 0.0
+                points[row, column] = target[left] + rise

@@ -69,6 +69,11 @@ class Atoms:
             return np.array(np.log(masses).T, self.masses.dtype, order="C")
 
     @cached_property
+    def log_weights(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.weights), self.masses.dtype)
+
+    @cached_property
     def cumulative(self) -> Array:
         """(atoms, cells + 1), from 0 to 1."""
         running = np.pad(self.masses.cumsum(axis=1, dtype=float), [(0, 0), (1, 0)])
@@ -78,8 +83,7 @@ class Atoms:
     def log_joint(self, counts: CellCounts) -> Array:
         """log(weight * likelihood), (groups, atoms)."""
         joint = np.empty((len(counts.offsets) - 1, len(self)), self.masses.dtype)
-        with np.errstate(divide="ignore"):
-            joint[:] = np.log(self.weights)
+        joint[:] = self.log_weights
         _add_rows(*counts, self.log_masses, joint)
         return joint
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.steps import MOST_SLACK
 from sparseprior.models.scale import Scale
@@ -30,15 +29,3 @@ class Observations(NamedTuple):
         rule = recording[tally.group]
         outward = np.array([[-MOST_SLACK], [MOST_SLACK]]) * rule.step
         return cls(tally, rule.at_half_steps(extents + outward), recording)
-
-    def empirical(self, intervals: Array) -> Histogram:
-        """Each group's rows, spread over these intervals. A group with none is a point at 0."""
-        tally = self.tally
-        filled = np.maximum(np.diff(tally.offsets), 1)
-        offsets = np.append(0, 2 * filled.cumsum())
-        knots, cumulative = np.zeros(offsets[-1]), np.tile([0.0, 1.0], offsets[-1] // 2)
-        own, group = (tally.rows > 0).repeat(2 * filled), tally.group
-        below = tally.counts.cumsum() - (tally.rows.cumsum() - tally.rows)[group]
-        knots[own] = intervals.T.ravel()
-        cumulative[own] = (np.array([below - tally.counts, below]) / tally.rows[group]).T.ravel()
-        return Histogram(offsets, knots, cumulative, np.zeros(len(tally)))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,14 +30,14 @@ class Family(NamedTuple):
 
     atoms: Atoms
     weights: Array  # (groups, atoms)
-    masses: Array  # (groups, cells): the posterior mean
+    masses: Callable[[], Array]  # (groups, cells): the posterior mean, made if it is needed
     edges: Array  # (groups or 1, cells + 1)
 
     @classmethod
     def of(cls, atoms: Atoms, log_joint: Array, edges: Array) -> tuple[Family, Array]:
         """With the log evidence."""
         weights, log_evidence = normalise(log_joint)
-        return cls(atoms, weights, weights @ atoms.masses, edges), log_evidence
+        return cls(atoms, weights, cache(lambda: weights @ atoms.masses), edges), log_evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,25 +97,36 @@ class BaseMeasures(NamedTuple):
 
     def blend(self, shares: Array) -> Histogram:
         """The families' posterior means together, before their tails are tapered."""
-        rule, shared = self.observed.recording, self.families[: len(self.prior.shared)]
-        parts = shares.T[:, :, None].astype(np.float32) + np.float32(1e-20)
-        masses = parts[0] * shared[0].masses
-        for part, one in zip(parts[1:], shared[1:], strict=False):
-            masses += part * one.masses
-        origin, open_ends = float(rule.origin[0]), np.isinf(rule.ends.T)
-        blend = Histogram.on_cells(shared[0].edges, masses, rule.step, origin, open_ends)
-        if len(shared) == len(self.families) or shares[:, -1].max() < _NEGLIGIBLE_SHARE:
-            return blend
-        moving = self.families[-1]
-        knots = moving.edges.T.copy()
-        knots[[0, -1]] += [-rule.step, rule.step]
-        own = Histogram.on_cells(rule.at_half_steps(knots).T, moving.masses, rule.step, origin)
-        cdfs, each = own.cumulative.reshape(len(own), -1).copy(), np.arange(len(own) + 1)
-        even = np.ones(len(own.knots))
-        _read_cdfs(cdfs, each, each, moving.edges, own.offsets, own.knots, even, own.cumulative)
-        share = shares[:, -1]
+        share = shares[:, -1] * (len(self.families) > len(self.prior.shared))
+        if share.max() < _NEGLIGIBLE_SHARE:
+            return self._shared(shares)
+        if share.min() > 1 - _NEGLIGIBLE_SHARE:
+            return self._moving()
         share = share - (share < _NEGLIGIBLE_SHARE) + (share > 1 - _NEGLIGIBLE_SHARE)
-        return blend.mixed(own, share)
+        return self._shared(shares).mixed(self._moving(), share)
+
+    def _shared(self, shares: Array) -> Histogram:
+        shared = self.families[: len(self.prior.shared)]
+        parts = shares.T[:, :, None].astype(np.float32) + np.float32(1e-20)
+        masses = parts[0] * shared[0].masses()
+        for part, one in zip(parts[1:], shared[1:], strict=False):
+            masses += part * one.masses()
+        return self._recorded(shared[0].edges, masses)
+
+    def _moving(self) -> Histogram:
+        rule, moving = self.observed.recording, self.families[-1]
+        knots = moving.edges.T.copy()
+        knots[0] -= rule.step
+        knots[-1] += rule.step
+        own = self._recorded(rule.at_half_steps(knots).T, moving.masses())
+        cdfs, each = own.cumulative.reshape(len(own), -1).copy(), np.arange(len(own) + 1)
+        _read(cdfs, each, each, moving.edges, own, np.ones(len(own.knots)), own.cumulative)
+        return own
+
+    def _recorded(self, edges: Array, masses: Array) -> Histogram:
+        rule = self.observed.recording
+        origin, open_ends = float(rule.origin[0]), np.isinf(rule.ends.T)
+        return Histogram.on_cells(edges, masses, rule.step, origin, open_ends)
 
     def mean(self, shares: Array) -> Histogram:
         blend = self.blend(shares)
@@ -134,7 +147,7 @@ class BaseMeasures(NamedTuple):
         factors = taper(on, bulk(self.blend(shares)), self.prior.reach)
         for atoms, _, _, edges in self.families:
             own = np.where(chosen < len(atoms), chosen, -1)
-            _read_cdfs(atoms.cumulative, owned, own, edges, on.offsets, on.knots, factors, cdfs)
+            _read(atoms.cumulative, owned, own, edges, on, factors, cdfs)
             chosen -= len(atoms)
         return DrawnAtoms(cdfs, rng.permuted(ends - lengths, axis=1))
 
@@ -160,6 +173,24 @@ class BaseMeasures(NamedTuple):
         return np.asarray((shares * np.transpose(inverses)).sum(axis=1))
 
 
+def _read(
+    table: Array,
+    owned: Array,
+    chosen: Array,
+    edges: Array,
+    on: Histogram,
+    factors: Array,
+    out: Array,
+) -> None:
+    """The cdfs of each group's `chosen` rows of the table, at its knots and cut to their range.
+
+    The table holds them at the group's `edges`, and each piece is weighed by its factor. Where the
+    choice is negative, `out` is left alone.
+    """
+    room = np.empty(len(on.knots), np.uint64), np.empty(len(on.knots))
+    _read_cdfs(table, owned, chosen, edges, on.offsets, on.knots, factors, *room, out)
+
+
 @kernel
 def _read_cdfs(
     table: Array,
@@ -169,15 +200,11 @@ def _read_cdfs(
     offsets: Array,
     knots: Array,
     factors: Array,
+    cells: Array,
+    parts: Array,
     out: Array,
 ) -> None:
-    """The cdfs of each group's `chosen` rows of the table, at its knots and cut to their range.
-
-    The table holds them at the group's `edges`, and each piece is weighed by its factor. Where the
-    choice is negative, `out` is left alone.
-    """
     last, start = edges.shape[1] - 1, 0
-    cells, parts = np.empty(len(knots), np.int64), np.empty(len(knots))
     for group in range(len(owned) - 1):
         own, cell, first = edges[group if len(edges) > 1 else 0], 0, offsets[group]
         count = offsets[group + 1] - first
@@ -197,7 +224,7 @@ def _read_cdfs(
                 continue
             cdf, total, before = table[chosen[atom]], 0.0, 0.0
             for j in range(count):
-                low, high = cdf[np.uint64(cells[j])], cdf[np.uint64(cells[j] + 1)]
+                low, high = cdf[cells[j]], cdf[cells[j] + np.uint64(1)]
                 reached = low + parts[j] * (high - low)
                 total += (reached - before) * factors[first + j - 1] if j else 0.0
                 found[j], before = total, reached

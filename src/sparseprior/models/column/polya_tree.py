@@ -136,16 +136,17 @@ def _weigh(
     for split in range(len(shares)):
         mass, tail, share = masses[split], tails[split], shares[split]
         left, rows, top = lefts[split], counts[split], -np.inf
-        growth, most = tail / (4 * mass * share * (1 - share)), worth[split] * tail * tail / mass
+        growth, limit = tail / (4 * mass * share * (1 - share)), mass / (worth[split] * tail * tail)
         few = rows <= _MOST_MULTIPLIED and left == int(left) and rows == int(rows)
         for level in range(len(strengths)):
             stated = strengths[level] * (growth if smooth[level] else mass)
-            firm[split, level] = whole = stated / (1 + stated / most)
+            firm[split, level] = whole = stated / (1 + stated * limit)
             a, b, above, below = whole * share, whole * (1 - share), 1.0, 1.0
             if few:
-                for row in range(int(rows)):
-                    above *= a + row if row < left else b + (row - left)
-                    below *= whole + row
+                for row in range(int(left)):
+                    above, below = above * (a + row), below * (whole + row)
+                for row in range(int(rows - left)):
+                    above, below = above * (b + row), below * (whole + left + row)
             else:
                 above = math.lgamma(a + left) + math.lgamma(b + max(rows - left, 0.0))
                 above += (

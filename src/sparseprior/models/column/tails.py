@@ -22,7 +22,7 @@ def bulk(laws: Histogram) -> Array:
 def taper(laws: Histogram, bulks: Array, reach: tuple[float, float]) -> Array:
     """Each piece's factor: 1 / (1 + d ** 4), at d times the `reach` in widths from the median."""
     factors = np.empty(len(laws.knots))
-    _taper(laws.offsets, laws.knots, bulks[0], 1 / np.outer(bulks[1], reach), factors)
+    _taper(laws.offsets, laws.knots, bulks[0], 1 / (bulks[1, :, None] * reach), factors)
     return factors
 
 
@@ -30,7 +30,7 @@ def taper(laws: Histogram, bulks: Array, reach: tuple[float, float]) -> Array:
 def _taper(offsets: Array, knots: Array, median: Array, inverses: Array, out: Array) -> None:
     for group in range(len(median)):
         own, factors = knots[offsets[group] : offsets[group + 1]], out[offsets[group] :]
-        below, above = inverses[group]
+        below, above = inverses[group, 0], inverses[group, 1]
         for piece in range(len(own) - 1):
             away = (own[piece] + own[piece + 1]) / 2 - median[group]
             factors[piece] = 1 / (1 + min(away * (above if away > 0 else -below), 1e50) ** 4)

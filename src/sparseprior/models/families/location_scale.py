@@ -18,9 +18,9 @@ from scipy.special import ndtr
 
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
-from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.warp import Warp
 from sparseprior.models.atoms import FORGIVENESS, Atoms, normalise
+from sparseprior.models.families.frames import NORMAL_IQR, Frames
 from sparseprior.models.observations import Observations
 
 NORMAL_SCORES = np.linspace(-7, 7, 561)  # at which a shape gives its quantiles
@@ -30,8 +30,6 @@ _SHAPES = tuple(
     product((-0.8, -0.4, -0.15, 0.0, 0.15, 0.35, 0.6, 0.9, 1.3), (-0.9, -0.4, 0.0, 0.35, 0.8, 1.4))
 )
 _TELLING = 4.0  # nats
-_NORMAL_IQR = 1.349
-_QUARTILES = np.add.outer([0.25, 0.5, 0.75], [-0.013, 0.013]).ravel()  # around ties of rank
 _ROUNDS = 6
 _USUAL = 0.15  # before any rows: the spread of log scales, by chance and with the location
 _LEAST_SPREAD = 0.04
@@ -70,15 +68,6 @@ class Hyperprior(NamedTuple):
         )
         cauchy = (1 + away**2) * (_OUTLIER_LOG_SCALE + wider**2 / _OUTLIER_LOG_SCALE)
         return ordinary, self.outliers / np.pi**2 / cauchy
-
-
-class Frames(NamedTuple):
-    """Each group's anchor and scale on the axis, and its rows counted in that frame."""
-
-    anchors: Array
-    scales: Array
-    counts: Array  # (groups, cells)
-    log_density: Array  # (groups,): turns the mass of the rows' cells into their density
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,41 +115,18 @@ class LocationScale:
         return replace(self, prior=self.prior._replace(outliers=1.0))
 
     def frames(self, observed: Observations) -> Frames:
-        """A row is spread over its interval, so that no atom gains by spiking at its middle."""
-        tally, rows, prior = observed.tally, observed.tally.rows, self.prior
-        own = observed.empirical(self.axis.forward(observed.intervals[..., None])[..., 0])
-        quartiles = own.icdf(for_all(own, _QUARTILES))
-        lower, median, upper = quartiles.reshape(3, 2, -1).mean(axis=1)
-        away = np.where(rows, median - prior.location, 0) / prior.location_spread
-        usual = prior.log_scale + prior.slope * prior.location_spread * away.clip(-4, 4)
-        # With coupling, the distance from the centre is one more sight of the scale.
-        freedom, ordinary = (rows - 1).clip(min=0), 4 * math.exp(4 * prior.log_scale_spread)
-        spread = np.hypot(
-            (upper - lower) / _NORMAL_IQR * freedom**0.5,
-            prior.coupling * away.clip(-ordinary, ordinary) * math.exp(prior.log_scale),
-        )
-        noise = 1 / np.maximum(freedom + prior.coupling, 1e-9)
-        seen = np.log(spread * noise**0.5, out=usual.copy(), where=spread > 0)
-        scales = np.exp(_shrunk(seen, noise, usual, prior.log_scale_spread, 4 * noise**2))
-        scales = np.maximum(scales, 1e-12 * np.abs(median))
-        anchors = _shrunk(
-            median, scales**2 / np.maximum(rows, 1), prior.location, prior.location_spread, 0.0
-        )
-
-        below = own.cdf(anchors + np.outer(self.frame[1:-1], scales)).T
-        counts = np.diff(below, axis=1, prepend=0, append=1) * rows[:, None]
-        slopes = tally.sums(tally.counts * self.axis.log_slope(tally.values[:, None]))
-        widths = counts @ np.log(np.diff(self.frame)) + rows * np.log(scales)
-        return Frames(anchors, scales, counts.astype(np.float32), slopes - widths)
+        tally, intervals = observed.tally, self.axis.forward(observed.intervals[..., None])[..., 0]
+        log_slopes = self.axis.log_slope(tally.values[:, None])
+        return Frames.of(tally, intervals, log_slopes, self.frame, self.prior)
 
     def log_joint(self, frames: Frames) -> Array:
         """(groups, atoms)"""
         prior = np.log(np.add(*self.prior.densities(*self.places(frames))))
         prior += np.log(frames.scales / self.prior.location_spread).astype(np.float32)[:, None]
-        areas = np.log(self.atoms.weights, dtype=np.float32).reshape(-1, prior.shape[1])
-        return np.asarray(
-            frames.counts @ self.atoms.log_masses + (prior[:, None] + areas).reshape(len(prior), -1)
-        )
+        joint: Array = frames.counts @ self.atoms.log_masses
+        joint += self.atoms.log_weights
+        joint.reshape(len(prior), -1, prior.shape[1])[:] += prior[:, None]
+        return joint
 
     def places(self, frames: Frames) -> tuple[Array, Array]:
         """(groups, nodes) twice, in single precision: how far the location is from the prior's, in
@@ -190,7 +156,7 @@ class LocationScale:
         return self._edges(prior.location + away, np.exp(prior.log_scale + wider)), masses
 
     def _edges(self, anchors: Array, scales: Array) -> Array:
-        scores = anchors[:, None] + np.outer(scales, self.frame)
+        scores = anchors[:, None] + scales[:, None] * self.frame
         return self.axis.backward(scores[..., None])[..., 0]
 
 
@@ -318,10 +284,10 @@ def masses_at_nodes(quantiles: Array) -> Array:
     """(nodes, cells), for the shape with these quantiles, once it has a normal's quartiles."""
     frame, (shifts, stretches), _ = _quadrature()
     lower, median, upper = np.interp(
-        np.array([-0.5, 0, 0.5]) * _NORMAL_IQR, NORMAL_SCORES, quantiles
+        np.array([-0.5, 0, 0.5]) * NORMAL_IQR, NORMAL_SCORES, quantiles
     )
     standard = (frame - shifts[:, None]) / np.exp(stretches)[:, None]
-    scores = np.interp(median + standard * (upper - lower) / _NORMAL_IQR, quantiles, NORMAL_SCORES)
+    scores = np.interp(median + standard * (upper - lower) / NORMAL_IQR, quantiles, NORMAL_SCORES)
     trace = 1e-7 * np.diff(np.arctan(frame / 2)) / (1 + np.abs(frame[1:] * frame[:-1]))
     masses: Array = np.diff(ndtr(scores), axis=1) + trace
     return masses.astype(np.float32)
@@ -337,15 +303,3 @@ def _shape_masses(skew: float, tail: float) -> Array:
 def _all_shapes() -> Atoms:
     masses = np.concatenate([_shape_masses(*shape) for shape in _SHAPES])
     return Atoms(masses, np.tile(_quadrature()[2], len(_SHAPES)), FORGIVENESS)
-
-
-def _shrunk(
-    own: Array, noise: Array, usual: Array | float, spread: float, leeway: Array | float
-) -> Array:
-    """Near the posterior mode: the normal one, which gives way to the group's own for outliers.
-
-    The pull is at most three standard errors, and fades where it would be over twice that.
-    """
-    most, pull = 3 * np.sqrt(noise) + leeway, noise / (noise + spread**2) * (usual - own)
-    most = (3 * most - np.abs(pull)).clip(0, most)
-    return np.asarray(own + pull.clip(-most, most))
