@@ -8,8 +8,12 @@ import pytest
 
 import sparseprior as sp
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
-ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ANSWERS = {
+    f"{path.parent.name}/{name}": then
+    for path in sorted(FIXTURES.glob("*/answers.json"))
+    for name, then in json.loads(path.read_text()).items()
+}
 
 
 def chances(estimate, then):
@@ -27,7 +31,7 @@ def test_a_saved_posterior_keeps_its_groups_counts_and_chances(name):
     assert list(posterior) == then["groups"]
     assert posterior.rows.tolist() == then["rows"]
     gaps = np.abs(np.subtract(chances(posterior.estimate(), then), then["chances"]))
-    if name.startswith("exact") or then["kind"] == "vector":
+    if name.startswith(("v1/exact", "v2")) or then["kind"] == "vector":
         assert gaps.max() < 1e-4
     assert gaps.mean() < 0.02
 
@@ -41,7 +45,9 @@ def test_an_upgraded_file_is_saved_again_without_change(name, tmp_path):
 
 
 def test_a_saved_prior_is_that_of_the_saved_posterior():
-    prior, posterior = (sp.load(FIXTURES / f"small-counts.{end}") for end in ("prior", "posterior"))
+    prior, posterior = (
+        sp.load(FIXTURES / f"v1/small-counts.{end}") for end in ("prior", "posterior")
+    )
     assert (prior.kind, prior.training_groups, prior.training_rows) == ("count", 30, 240)
     ours, theirs = (one.update([3, 9]).estimate() for one in (prior, posterior.prior))
     np.testing.assert_array_equal(ours.pmf(np.arange(30)), theirs.pmf(np.arange(30)))
