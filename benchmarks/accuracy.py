@@ -1,6 +1,6 @@
 """Accuracy and calibration in simulation, where the truth is known.
 
-python benchmarks/accuracy.py [risk] [radius] [categories] [vectors]
+python benchmarks/accuracy.py [risk] [radius] [categories] [vectors] [dimensions]
 """
 
 import sys
@@ -163,7 +163,40 @@ def vectors():
     table(title, header, map(row, (10, 100, 1_000)))
 
 
+def dimensions(size=5_000):
+    def cube(columns):
+        return lambda rng: rng.random((size, columns)), columns
+
+    def cantor(ratio):
+        weights = ratio ** np.arange(25)
+        return lambda rng: rng.choice([0, 1 - ratio], (size, 25)) @ weights, -1 / np.log2(ratio)
+
+    def beside(flat, columns, share):
+        """A cube with that share of the points, and apart from it one of `flat` dimensions."""
+
+        def draw(rng):
+            points = rng.random((size, columns))
+            points[round(size * share) :, flat:] = 3.5
+            return points
+
+        return draw, columns
+
+    cases = {f"Cube of {columns}": cube(columns) for columns in (1, 2, 3, 5, 10)}
+    cases |= {f"Cantor set, 1/{parts}": cantor(1 / parts) for parts in (3, 4)}
+    cases["Half one atom, half a square"] = beside(0, 2, 0.5)
+    cases["Half a segment, half a cube"] = beside(1, 3, 0.5)
+    cases["90% a segment, 10% a cube"] = beside(1, 3, 0.1)
+
+    def row(name):
+        draw, truth = cases[name]
+        found = [sp.sparse_dimension(draw(np.random.default_rng(seed))).k for seed in range(12)]
+        return name, truth, np.mean(found), min(found), max(found)
+
+    header = ["Points", "True k", "Mean estimate", "Least", "Most"]
+    table(f"The sparse dimension of {size:,} points, over 12 seeds", header, map(row, cases))
+
+
 if __name__ == "__main__":
-    for study in (risk, radius, categories, vectors):
+    for study in (risk, radius, categories, vectors, dimensions):
         if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             study()

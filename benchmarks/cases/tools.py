@@ -57,6 +57,14 @@ def question(ask):
     return Race(lambda: QUESTIONS[ask](replace(prior, model=replace(prior.model)).update(**rows)))
 
 
+@case("rank-many", "update + `rank`, 100,000 groups of 10")
+def rank_many():
+    rows, few = table(100_000, 10), table(100, 10)
+    return Race(
+        lambda: learned().update(**rows).rank(), warm_ours=lambda: learned().update(**few).rank()
+    )
+
+
 @case("drift", "`drift`, 1,000 groups of 20 and 20", "`ks_2samp` in a loop")
 def drift():
     past, new = table(1_000, 20), simulate(sized(1_000), 20, seed=3)
