@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 REPEATS = 3
+PAUSE_SECONDS = 0.2  # for the other side's BLAS threads, which spin on after their work
 ENOUGH_SECONDS = 4.0  # a side that has been timed for this long is not repeated
 SHORTEST_SECONDS = 0.05  # a quicker call is looped, and its mean taken
 BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -146,6 +147,7 @@ def _prepare(chosen: Case, side: str) -> bool:
 
 
 def _time(side: str) -> Timed:
+    time.sleep(PAUSE_SECONDS)
     call, calls, seconds = getattr(_worker["race"], side), 0, 0.0
     start = time.perf_counter()
     while seconds < SHORTEST_SECONDS:

@@ -114,7 +114,8 @@ class Rows:
             return []
         lone = np.flatnonzero(tally.rows == 1)
         values = tally.values.reshape(len(tally.values), -1)
-        own, total = values[tally.offsets[lone]], tally.counts @ values
+        # Not a BLAS product, whose threads would spin on the cores that the next step needs.
+        own, total = values[tally.offsets[lone]], np.einsum("e,ec->c", tally.counts, values)
         matches = np.isclose(2 * own, total, rtol=1e-6, atol=0).all(axis=1) & own.any(axis=1)
         plain = np.count_nonzero(values[:, 0]) >= _LEAST_SUMMED and matches.sum() == 1
         return labels.plain(self.groups[lone[matches]]) if plain else []

@@ -154,11 +154,10 @@ def _weigh(
                 )
             likely[split, level] = above / below
             top = max(top, likely[split, level])
+        inverse = 1 / max(top, 1e-300)
         for level in range(len(strengths)):
             found = likely[split, level]
-            likely[split, level] = max(
-                found / max(top, 1e-300) if few else math.exp(found - top), 1e-100
-            )
+            likely[split, level] = max(found * inverse if few else math.exp(found - top), 1e-100)
 
 
 @kernel

@@ -36,16 +36,9 @@ class Splits(NamedTuple):
         offsets, _, cumulative = pieces.base.ragged
         starts, nodes = np.empty_like(offsets), np.empty((len(cumulative), 5), np.int64)
         _grow(offsets, cumulative, measure, least, starts, nodes)
-        knots, bounds = nodes[: starts[-1], :3], nodes[: starts[-1], 3:].copy()
-        (low, middle, high), counted = cumulative[knots.T], pieces.counted[knots.T]
-        mass = high - low + 2 * LEAST_MASS
-        tail = np.maximum(np.minimum(high, 1 - low), mass) if ordered else mass
-        inner = (middle - low + LEAST_MASS) / mass
-        share = np.divide(middle - low, high - low, out=inner.copy(), where=high > low)
-        several = pieces.repeated[knots[:, 2]] - pieces.repeated[knots[:, 0]] > ordered + 1e-9
-        left, rows = (counted[1:] - counted[0]) * several
-        group = ragged.owners(starts)
-        return cls(starts, group, knots, bounds, mass, tail, share, inner, left, rows)
+        nodes, sizes = nodes[: starts[-1]], np.empty((6, starts[-1]))
+        _measure(nodes, cumulative, pieces.counted, pieces.repeated, ordered, sizes)
+        return cls(starts, ragged.owners(starts), nodes[:, :3], nodes[:, 3:].copy(), *sizes)
 
 
 def fill(shapes: Histogram, knots: Array, cdfs: Array) -> Histogram:
@@ -76,6 +69,23 @@ def _grow(
             low, high, side = out[parent, right], out[parent, right + 1], side + 1
             before, after = (parent, out[parent, 4]) if right else (out[parent, 3], parent)
         starts[group + 1] = filled
+
+
+@kernel
+def _measure(
+    nodes: Array, cdf: Array, counted: Array, repeated: Array, ordered: bool, out: Array
+) -> None:
+    """The fields of `Splits` from `mass` on."""
+    for split in range(len(nodes)):
+        first, inner, last = nodes[split, 0], nodes[split, 1], nodes[split, 2]
+        low, middle, high = cdf[first], cdf[inner], cdf[last]
+        out[0, split] = mass = high - low + 2 * LEAST_MASS
+        out[1, split] = max(min(high, 1 - low), mass) if ordered else mass
+        out[3, split] = share = (middle - low + LEAST_MASS) / mass
+        out[2, split] = (middle - low) / (high - low) if high > low else share
+        several = repeated[last] - repeated[first] > ordered + 1e-9
+        out[4, split] = (counted[inner] - counted[first]) * several
+        out[5, split] = (counted[last] - counted[first]) * several
 
 
 @kernel
