@@ -48,10 +48,11 @@ class Tally:
         group, values = _plain(group, np.int64), _plain(values, np.float64)
         weights = np.ones(len(values)) if counts is None else _plain(counts, np.float64)
         sizes = np.bincount(group, minlength=groups)
-        # The kernel sorts each group by insertion, which suits only short or sorted ones.
-        order = values.argsort() if groups and sizes.max() > _SHORT else np.arange(len(values))
+        # The kernel sorts only short groups.
+        long = groups and sizes.max() > _SHORT
+        order, room = values.argsort() if long else np.arange(len(values)), 0 if long else _SHORT
         offsets, (kept, totals) = np.empty(groups + 1, np.int64), np.empty((2, len(values)))
-        _count(order, group, values, weights, sizes, offsets, kept, totals)
+        _count(order, group, values, weights, sizes, np.empty((2, room)), offsets, kept, totals)
         if offsets[-1] < len(values):
             kept, totals = kept[: offsets[-1]].copy(), totals[: offsets[-1]].copy()
         return cls(offsets, kept, totals, np.full(groups, EXACT, np.int8), levels)
@@ -215,25 +216,29 @@ def _count(
     values: Array,
     weights: Array,
     sizes: Array,
+    room: Array,
     offsets: Array,
     kept: Array,
     totals: Array,
 ) -> None:
-    """Deal the rows to their groups, each in ascending order, then merge equal values."""
+    """Deal the rows to their groups, sort those that fit the `room`, and merge equal values."""
     offsets[0] = 0
     for owner in range(len(sizes)):
         offsets[owner + 1], sizes[owner] = offsets[owner] + sizes[owner], offsets[owner]
     for index in range(len(order)):
         row = order[index]
-        owner, value = group[row], values[row]
-        place = sizes[owner]
-        sizes[owner] += 1
-        while place > offsets[owner] and kept[place - 1] > value:
-            kept[place], totals[place] = kept[place - 1], totals[place - 1]
-            place -= 1
-        kept[place], totals[place] = value, weights[row]
+        place = sizes[group[row]]
+        kept[place], totals[place], sizes[group[row]] = values[row], weights[row], place + 1
     filled = start = 0
     for owner in range(len(sizes)):
+        size = sizes[owner] - start if room.shape[1] else 0
+        for row in range(size):
+            room[0, row], room[1, row] = kept[start + row], totals[start + row]
+        for row in range(size):  # counting those before each takes no branch
+            value, place = room[0, row], start
+            for other in range(size):
+                place += (room[0, other] < value) | (room[0, other] == value) & (other < row)
+            kept[place], totals[place] = value, room[1, row]
         for place in range(start, sizes[owner]):
             if place > start and kept[place] == kept[filled - 1]:
                 totals[filled - 1] += totals[place]
