@@ -41,8 +41,18 @@ def kernel(function: Function) -> Function:
     """Compile on first call, or load what an earlier run compiled.
 
     A cache goes stale only with its own file, so a kernel uses no kernel or constant of another.
+    It makes no arrays, which spares it reference counts and a sixth of the compiling.
     """
-    compiled = numba.njit(function, **_OPTIONS)
+    return _compiled(function, allocates=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A `kernel` that may make arrays."""
+    return _compiled(function, allocates=True)
+
+
+def _compiled(function: Function, *, allocates: bool) -> Function:
+    compiled = numba.njit(function, **_OPTIONS, _nrt=allocates)
     with suppress(RuntimeError):  # nowhere writable for the cache
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import rel_entr, xlogy
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel, kernel
 from sparseprior.core.types import Array
 from sparseprior.distances.route import Measured, Route
 
@@ -56,7 +56,7 @@ def _divergences(p: Array, q: Array) -> Array:
     return np.maximum(total, 0.0)
 
 
-@kernel
+@allocating_kernel
 def _paired_sums(a: Array, b: Array, i: Array, j: Array, square: bool) -> Array:
     out = np.empty(len(i))
     for pair in range(len(i)):
@@ -88,7 +88,7 @@ def _add_lengths(a: Array, b: Array, of_a: Array, of_b: Array, totals: Array) ->
             totals[row, column] = total
 
 
-@kernel
+@allocating_kernel
 def _absolute_tile(a: Array, b: Array, scale: float) -> Array:
     """Four rows against two columns at a time, so that each load serves several sums.
 

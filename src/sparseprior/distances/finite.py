@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel, kernel
 from sparseprior.core.types import Array
 from sparseprior.distances import tails
 from sparseprior.distances.coordinates import between_masses
@@ -74,7 +74,7 @@ def _with_the_rest(masses: Array) -> Array:
     return np.append(masses, rest if rest > NEGLIGIBLE else 0.0)[None]
 
 
-@kernel
+@allocating_kernel
 def _areas(
     p_offsets: Array, x: Array, p: Array, q_offsets: Array, y: Array, q: Array, i: Array, j: Array
 ) -> Array:
@@ -123,7 +123,7 @@ def _finish(x: Array, p: Array, y: Array, q: Array, merge: Merge, ends: Ends) ->
     return area
 
 
-@kernel
+@allocating_kernel
 def _overlaps(
     p_offsets: Array,
     x: Array,

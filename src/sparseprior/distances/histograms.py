@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel, kernel
 from sparseprior.core.types import Array
 from sparseprior.distances.coordinates import between_masses
 from sparseprior.distances.route import OVERLAPS, Measured, Metric, Route
@@ -50,7 +50,7 @@ def _masses(batch: Histogram) -> Array:
     return np.maximum(np.diff(batch.cumulative.reshape(len(batch), -1)), 0.0)
 
 
-@kernel
+@allocating_kernel
 def _merged(
     p_offsets: Array,
     p_knots: Array,

@@ -5,7 +5,7 @@ Both are valid however little of the search is done, so each stops at a budget o
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.types import Array
 from sparseprior.geometry.space import Space
 
@@ -72,7 +72,7 @@ def _bound_at(distances: Array, scales: Array, level: int, k: float, bound: floa
     return float(bound)
 
 
-@kernel
+@allocating_kernel
 def _best_prefix(
     distances: Array, weights: Array, ball: Array, k: float, r_min: float
 ) -> tuple[float, int]:
@@ -98,7 +98,7 @@ def _best_prefix(
     return best, length
 
 
-@kernel
+@allocating_kernel
 def _split(distances: Array, points: Array, width: float) -> Array:
     """A cell number for each of `points` (0 for the rest), with no cell wider than `width`."""
     cell, free = np.zeros(len(distances), np.int64), np.ones(len(points), np.bool_)
@@ -120,7 +120,7 @@ def _split(distances: Array, points: Array, width: float) -> Array:
     return cell
 
 
-@kernel
+@allocating_kernel
 def _cells_met(distances: Array, cell: Array, radii: Array) -> Array:
     """(points, radii): how many cells each ball touches."""
     met, nearest = np.zeros((len(cell), len(radii))), np.empty(cell.max() + 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 
@@ -73,7 +73,7 @@ def _by_blocks(block: Callable[[Array], Neighbours], queries: Array, width: int)
     return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
 
-@kernel
+@allocating_kernel
 def _smallest(scores: Array, count: int) -> Array:
     """Their positions in each row. Few scores beat the running list, so it outruns a partition."""
     positions, best = np.zeros((len(scores), count), np.int64), np.empty(count)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.types import Array
 from sparseprior.geometry.space import Space
 
@@ -40,7 +40,7 @@ def least_constant(space: Space, k: float, r_min: float) -> tuple[float, Array]:
     return constant, members(witness)
 
 
-@kernel
+@allocating_kernel
 def _heaviest_cliques(near: Array, weights: Array) -> Array:
     """For each subset, the most mass of any part of it whose points are all near each other."""
     heaviest = np.zeros(1 << len(weights))

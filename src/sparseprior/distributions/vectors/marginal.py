@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.distributions.recording import Recording
@@ -121,7 +121,7 @@ class Marginal(Batch):
         return self.warp.backward(scores[..., None])[..., 0]
 
 
-@kernel
+@allocating_kernel
 def _expand(
     centres: Array,
     deviations: Array,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core import ragged
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel, kernel
 from sparseprior.core.threads import blocks
 from sparseprior.core.types import Array
 from sparseprior.distributions.vectors.gaussians import NUMBERS_AT_ONCE, Gaussians
@@ -139,7 +139,7 @@ def _normal(away: float, density: bool) -> float:
     return math.erfc(-away / math.sqrt(2)) / 2
 
 
-@kernel
+@allocating_kernel
 def _sum(
     pieces: Array,
     shares: Array,

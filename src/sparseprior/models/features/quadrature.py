@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel, kernel
 from sparseprior.core.types import Array
 
 LOCATIONS, SCALES = np.linspace(-3.2, 3.2, 9), np.linspace(-2.4, 2.4, 5)  # in posterior sds
@@ -58,7 +58,7 @@ def _log_posterior(
                     logs[i] += count * math.log(max(mass, 1e-14))
 
 
-@kernel
+@allocating_kernel
 def weigh(
     offsets: Array,
     rows: Array,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparseprior.core.compiled import kernel
+from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.types import Array
 
 FOLDS = 3
@@ -52,7 +52,7 @@ class Trees:
         return np.where(folds == EVERY_FOLD, total / FOLDS, total)
 
 
-@kernel
+@allocating_kernel
 def _add_leaves(
     x: Array, roots: Array, inputs: Array, values: Array, children: Array, out: Array
 ) -> None:
