@@ -62,7 +62,9 @@ def cross(
     other = first if second is None else second
     route = _route(first, other, Metric(metric, **options))
     mirrored = second is None and metric != "kl"
-    value, error = np.zeros((len(first), len(other))), np.zeros((len(first), len(other)))
+    shape = len(first), len(other)
+    value = np.empty(shape)
+    error = np.broadcast_to(0.0, shape) if route.tile else np.zeros(shape)
 
     def fill(tile: tuple[slice, slice]) -> Method:
         rows, columns = tile

@@ -41,10 +41,15 @@ def absolute(a: Array, b: Array, scale: float = 1.0, most: float = np.inf) -> Ro
 
 def squared(a: Array, b: Array, finish: Callable[[Array], Array]) -> Route:
     """`finish` of the sum of squared differences."""
+    of_a, of_b = np.vecdot(a, a), np.vecdot(b, b)
+
+    def tile(rows: slice, columns: slice) -> Array:
+        totals = a[rows] @ b[columns].T
+        _from_products(a[rows], b[columns], of_a[rows], of_b[columns], totals)
+        return finish(totals)
+
     return Route(
-        lambda i, j: Measured.certain(finish(_paired_sums(a, b, i, j, True))),
-        lambda rows, columns: finish(_squared_tile(a[rows], b[columns])),
-        threaded=True,
+        lambda i, j: Measured.certain(finish(_paired_sums(a, b, i, j, True))), tile, threaded=True
     )
 
 
@@ -68,24 +73,21 @@ def _paired_sums(a: Array, b: Array, i: Array, j: Array, square: bool) -> Array:
     return out
 
 
-def _squared_tile(a: Array, b: Array) -> Array:
-    """A matrix product loses the digits of a small distance, so those are summed directly."""
-    totals: Array = (-2 * a) @ b.T
-    _add_lengths(a, b, np.vecdot(a, a), np.vecdot(b, b), totals)
-    return totals
-
-
 @kernel
-def _add_lengths(a: Array, b: Array, of_a: Array, of_b: Array, totals: Array) -> None:
+def _from_products(a: Array, b: Array, of_a: Array, of_b: Array, totals: Array) -> None:
+    """A matrix product loses the digits of a small distance, so those are summed directly."""
     for row in range(len(a)):
+        small = 0
         for column in range(len(b)):
             both = of_a[row] + of_b[column]
-            total = totals[row, column] + both
-            if not total > _SMALL * both:
+            totals[row, column] = total = both - 2 * totals[row, column]
+            small += not total > _SMALL * both
+        for column in range(len(b) if small else 0):
+            if not totals[row, column] > _SMALL * (of_a[row] + of_b[column]):
                 total = 0.0
                 for cell in range(a.shape[1]):
                     total += (a[row, cell] - b[column, cell]) ** 2
-            totals[row, column] = total
+                totals[row, column] = total
 
 
 @allocating_kernel
