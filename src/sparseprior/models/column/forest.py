@@ -22,7 +22,7 @@ from sparseprior.models.column.splits import LEAST_MASS, Splits
 NOISE = 2**14  # rows of the table of random numbers
 
 _BOOST = 3  # a gamma law of a smaller shape is drawn through a larger one
-_ROWS, _LEFT, _SHARE, _SCATTER, _FLOOR = range(5)
+_TRUST, _OWN, _FIRMNESS, _DEPARTURE, _DESTINATION = range(5)
 
 
 class DrawnAtoms(NamedTuple):
@@ -38,8 +38,9 @@ class Forest:
     atoms: DrawnAtoms
     ratios: Array  # (knots,): by which each piece of an atom is moved, within a leaf
     splits: Splits
-    terms: Array  # (splits, 5): rows, those on the left, the base's share, scatter, least firmness
-    choices: Array  # (splits, 3, levels): the concentration, the chance to depart, and where to
+    # (5, splits, levels): a share's mean is the atom's times its trust, plus the rows' own part.
+    # Then come its firmness, the chance to depart from a level, and the cdf of where to.
+    terms: Array
     levels: Array  # (groups, draws)
     seeds: Array  # (splits, 2)
 
@@ -69,7 +70,8 @@ class Forest:
 
     @property
     def _parts(self) -> tuple[Array, ...]:
-        tree = self.splits.starts, np.ascontiguousarray(self.splits.knots), self.terms, self.choices
+        splits = self.splits
+        tree = splits.starts, np.ascontiguousarray(splits.knots), splits.share, self.terms
         return self.mean.offsets, *self.atoms, self.ratios, *tree, self.levels, self.seeds, _noise()
 
 
@@ -89,8 +91,8 @@ def _gamma(shape: float, noise: Array, row: int) -> tuple[float, float]:
         for part in range(_BOOST):
             log += noise[row, 1 + part] / (shape + part)
         shape += _BOOST
-    ninth = 1 / (9 * shape)
-    root = max(1 - ninth + noise[row, 0] * math.sqrt(ninth), 0.01)
+    spread = np.float32(1) / np.sqrt(np.float32(9 * shape))
+    root = max(1.0 + spread * (noise[row, 0] - spread), 0.01)
     return shape * root * root * root, log
 
 
@@ -101,20 +103,18 @@ def _share(
     draw: int,
     level: int,
     terms: Array,
-    choices: Array,
     seeds: Array,
     noise: Array,
 ) -> float:
     """Of the left side, from its Beta law around the atom's `centre`."""
-    first = (seeds[split, 0] + draw) % NOISE
-    second = (seeds[split, 1] + draw + draw // NOISE) % NOISE
-    if noise[first, _BOOST + 1] < choices[split, 1, level]:
+    first = (seeds[split, 0] + draw) & (NOISE - 1)
+    second = (seeds[split, 1] + draw + draw // NOISE) & (NOISE - 1)
+    if noise[first, _BOOST + 1] < terms[_DEPARTURE, split, level]:
         level = 0
-        while choices[split, 2, level] < noise[second, _BOOST + 1]:
+        while terms[_DESTINATION, split, level] < noise[second, _BOOST + 1]:
             level += 1
-    firm, rows = choices[split, 0, level], terms[split, _ROWS]
-    mean = min(max((firm * centre + terms[split, _LEFT]) / (firm + rows), 0.0), 1.0)
-    firmness = (firm + rows) / (1 + terms[split, _SCATTER] * firm) + terms[split, _FLOOR]
+    mean = min(max(centre * terms[_TRUST, split, level] + terms[_OWN, split, level], 0.0), 1.0)
+    firmness = terms[_FIRMNESS, split, level]
     left, left_log = _gamma(firmness * mean + 1e-300, noise, first)
     right, right_log = _gamma(firmness * (1 - mean) + 1e-300, noise, second)
     if left_log != right_log:
@@ -123,17 +123,17 @@ def _share(
 
 
 @kernel
-def _centre(atoms: Array, at: int, knots: Array, terms: Array, split: int, least: float) -> float:
+def _centre(atoms: Array, at: int, knots: Array, shares: Array, split: int, least: float) -> float:
     low, middle = atoms[at + knots[split, 0]], atoms[at + knots[split, 1]]
     high = atoms[at + knots[split, 2]]
-    return float((middle - low + least * terms[split, _SHARE]) / (high - low + least))
+    return float((middle - low + least * shares[split]) / (high - low + least))
 
 
 @kernel
 def _whole(
     parts: tuple[Array, ...], places: Array, least: float, copies: Array, out: Array
 ) -> None:
-    offsets, atoms, starts, ratios, owned, knots, terms, choices, levels, seeds, noise = parts
+    offsets, atoms, starts, ratios, owned, knots, shares, terms, levels, seeds, noise = parts
     size = levels.shape[1]
     for group in range(len(levels)):
         first, last = offsets[group], offsets[group + 1] - 1
@@ -143,10 +143,8 @@ def _whole(
                 copies[to + knot], out[to + knot] = places[knot], -1.0
             out[to + first], out[to + last] = 0.0, 1.0
             for split in range(owned[group], owned[group + 1]):
-                centre = _centre(atoms, at, knots, terms, split, least)
-                share = _share(
-                    centre, split, draw, levels[group, draw], terms, choices, seeds, noise
-                )
+                centre = _centre(atoms, at, knots, shares, split, least)
+                share = _share(centre, split, draw, levels[group, draw], terms, seeds, noise)
                 low, high = out[to + knots[split, 0]], out[to + knots[split, 2]]
                 out[to + knots[split, 1]] = min(low + share * (high - low), high)
             begun, total = first, 0.0
@@ -174,7 +172,7 @@ def _pieces(
     cdfs: Array,
 ) -> None:
     """The two knots, and the cdf at them, between which each draw reaches its group's p."""
-    offsets, atoms, starts, ratios, owned, knots, terms, choices, levels, seeds, noise = parts
+    offsets, atoms, starts, ratios, owned, knots, shares, terms, levels, seeds, noise = parts
     member = 0
     for group in range(len(levels)):
         wanted = p[group] * (1 - 1e-15)
@@ -185,10 +183,8 @@ def _pieces(
                 owned[group] if owned[group] < owned[group + 1] else -1,
             )
             while split >= 0:
-                centre = _centre(atoms, at, knots, terms, split, least)
-                share = _share(
-                    centre, split, draw, levels[group, draw], terms, choices, seeds, noise
-                )
+                centre = _centre(atoms, at, knots, shares, split, least)
+                share = _share(centre, split, draw, levels[group, draw], terms, seeds, noise)
                 middle = min(low + share * (high - low), high)
                 if middle < wanted:
                     first, low, split = knots[split, 1], middle, children[split, 1]

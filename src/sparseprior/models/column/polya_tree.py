@@ -95,25 +95,25 @@ class Update:
         splits = Splits.of(self.pieces, odds, _GRAIN if tree.ordered else -1.0, tree.ordered)
         firm, likely = tree.weigh(splits, self._worth)
         departed, running = tree.departure * likely.mean(axis=1)[:, None], likely.cumsum(axis=1)
-        choices = (
-            firm,
-            departed / ((1 - tree.departure) * likely + departed),
-            running / running[:, -1:],
-        )
         # What the atoms are too few to show of the base's doubt is added to the broad splits'.
         unshown = self.coarseness + tree.least_coarseness * (1 - 2 / (2 + sizes))
         unshown = np.minimum(unshown[splits.group] * (splits.mass / splits.tail) ** 2, 1)
         is_unseen = (splits.tail * tree.training_rows < 1) & (splits.rows == 0)
         floors = _LEAST_FIRMNESS * tree.ordered * is_unseen
+        whole = firm + splits.rows[:, None]
+        terms = (
+            firm / whole,
+            splits.left[:, None] / whole,
+            whole / (1 + (unshown / (splits.rows + 1))[:, None] * firm) + floors[:, None],
+            departed / ((1 - tree.departure) * likely + departed),
+            running / running[:, -1:],
+        )
         return Forest(
             estimate,
             atoms,
             self.ratios(estimate),
             splits,
-            np.column_stack(
-                [splits.rows, splits.left, splits.share, unshown / (splits.rows + 1), floors]
-            ),
-            np.stack(choices, axis=1),
+            np.array(terms),
             rng.permuted(pick(self.levels, atoms.starts.shape[1], rng), axis=1),
             rng.integers(NOISE, size=(len(splits.rows), 2)),
         )
