@@ -76,6 +76,13 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             return list(pool.map(work, items))
 
 
+@contextmanager
+def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start `work` on a thread of its own, if there are cores for it. Call for the result."""
+    with borrowed_cores() as cores, ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work).result if cores > 1 else cache(work)
+
+
 def blocks(total: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` items that cover range(total)."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]

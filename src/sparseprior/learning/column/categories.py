@@ -47,7 +47,11 @@ def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalMode
         *tree_levels(_SMOOTH, _ROUGH), 0.0, _COARSE_WORTH, table.loads.sum(), 0.0, False
     )
     column = Column(
-        stated_scale(1, None, (0, cells.edges[-1] - 0.5), 1), _fit_tilts, _families, None, tree
+        stated_scale(1, None, (0, cells.edges[-1] - 0.5), 1),
+        _fit_tilts,
+        _families,
+        lambda: None,
+        tree,
     )
     return CategoricalModel(ranking, learn_column(table, column, rng))
 

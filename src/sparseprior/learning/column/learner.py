@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseprior.core.progress import ticker
-from sparseprior.core.threads import in_parallel
+from sparseprior.core.threads import in_parallel, meanwhile
 from sparseprior.core.types import Array
 from sparseprior.learning import stacking
 from sparseprior.learning.column.scoring import Exam
@@ -47,7 +47,7 @@ class Column:
     fit_tilts: Callable[[Array, Array], TiltFit]  # from the pool and (groups, cells) counts
     # Beside the pool and the tilts. The first of all families is kept whatever its share.
     families: Callable[[Training, TiltFit, np.random.Generator], Makers]
-    location_scale: LocationScale | None
+    location_scale: Callable[[], LocationScale | None]  # waits for its fit
     tree: PolyaTree  # with the shares that are believed before the evidence
 
 
@@ -75,25 +75,29 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
     trials = cross_fit(table.tally, fit_fold, _SPLITS, rng)
     tilts, makers = _makers(table, column, rng)
     names = [name for name in makers if all(name in trial.fit.atoms for trial in trials)]
+    fitted = column.location_scale()
     tick()
     settings = (np.inf, np.inf), _EVIDENCE_POWER, _JUDGING_ROWS
 
     def examine(job: tuple[Trial[_Fold], np.random.Generator]) -> Exam:
         shared = tuple(job[0].fit.atoms[name] for name in names)
-        families = Families(column.scale, table.cells, shared, column.location_scale, *settings)
+        families = Families(column.scale, table.cells, shared, fitted, *settings)
         return Exam.of(families, job[0], table.pool if column.tree.ordered else None, job[1])
 
     exams = in_parallel(examine, list(zip(trials, rng.spawn(len(trials)), strict=True)))
     record = Record.joined(in_parallel(Exam.of_families, exams))
-    stacked = _stacked(record, names, column.location_scale is not None)
-    tick()
-    reach = _reach(exams, stacked, table.tally.values) if column.tree.ordered else settings[0]
-    tree = _tree(column.tree, [exam.with_reach(reach) for exam in exams], stacked)
-    tick()
-    weights, moving = _with_outliers(stacked, column.location_scale)
+    apart = fitted is not None and _moves_better(record)
+    own = rng.spawn(1)[0]
+    with meanwhile(lambda: None if apart else _latent(table, trials[0].fit, own)) as factors:
+        stacked = _stacked(record, names, fitted is not None)
+        tick()
+        reach = _reach(exams, stacked, table.tally.values) if column.tree.ordered else settings[0]
+        tree = _tree(column.tree, [exam.with_reach(reach) for exam in exams], stacked)
+        tick()
+        latent = factors()
+    weights, moving = _with_outliers(stacked, fitted)
     peaks = np.exp(weights.log_shares.max(axis=0))
     kept = peaks > np.exp(_LEAST_LOG_SHARE)
-    apart = moving is not None and _moves_better(record)
     if apart and not kept[: len(names)].any():  # the first family then serves only empty groups
         makers |= column.families(table.by_groups(), tilts, rng)
     kept[0] = kept[len(names) :] = True
@@ -102,7 +106,6 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
         makers[name](max(int(budgets[k]), _LEAST_ATOMS)) for k, name in enumerate(names) if kept[k]
     )
     families = Families(column.scale, table.cells, shared, moving, reach, *settings[1:])
-    latent = None if apart else _latent(table, trials[0].fit, rng)
     tick()
     return NumericModel(
         families, replace(weights, log_shares=weights.log_shares[:, kept]), tree, latent

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from sparseprior.core.threads import meanwhile
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.learning.column.cutting import cut_cells
@@ -59,10 +60,10 @@ def learn_numeric(
         table.coarseness,
         True,
     )
-    moving = _location_scale(table.tally, scale, cells, rng)
-    model = learn_column(
-        table, Column(scale, _fit_tilts, partial(_families, probit), moving, tree), rng
-    )
+    some = _sample_for_location_scale(table.tally, rng)
+    with meanwhile(partial(_location_scale, some, scale, cells)) as moving:
+        column = Column(scale, _fit_tilts, partial(_families, probit), moving, tree)
+        model = learn_column(table, column, rng)
     return replace(model, whole=scale.counts(kind))
 
 
@@ -75,11 +76,12 @@ def _families(
     return makers
 
 
-def _location_scale(
-    tally: Tally, scale: Scale, cells: Cells, rng: np.random.Generator
-) -> LocationScale | None:
+def _sample_for_location_scale(tally: Tally, rng: np.random.Generator) -> Tally:
     chosen = np.argsort(-np.minimum(tally.rows, 8) + rng.random(len(tally)))[:_GROUPS_FITTED]
-    some = tally.take(chosen).split(_ROWS_FITTED, rng)[0]
+    return tally.take(chosen).split(_ROWS_FITTED, rng)[0]
+
+
+def _location_scale(some: Tally, scale: Scale, cells: Cells) -> LocationScale | None:
     if len(np.unique(some.values)) < 3:
         return None
     few = some.take(slice(0, max(_GROUPS_FOR_SHAPE, (some.rows.cumsum() < _ROWS_FOR_SHAPE).sum())))
