@@ -19,7 +19,8 @@ from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.column.splits import LEAST_MASS, Splits
 
-NOISE = 2**14  # rows of the table of random numbers
+_NOISE_BITS = 14
+NOISE = 2**_NOISE_BITS  # rows of the table of random numbers
 
 _BOOST = 3  # a gamma law of a smaller shape is drawn through a larger one
 _TRUST, _OWN, _FIRMNESS, _DEPARTURE, _DESTINATION = range(5)
@@ -30,6 +31,26 @@ class DrawnAtoms(NamedTuple):
 
     cdfs: Array
     starts: Array  # (groups, draws): where each draw's begins
+
+
+class _Parts(NamedTuple):
+    """A forest as its kernels see it, with room to work in."""
+
+    offsets: Array
+    places: Array  # of the knots
+    atoms: Array
+    starts: Array
+    ratios: Array
+    owned: Array  # (groups + 1,): where each group's splits begin
+    knots: Array
+    bases: Array  # each split's share in the base measure
+    terms: Array
+    levels: Array
+    seeds: Array
+    noise: Array
+    least: float
+    shares: Array  # (draws,): where `_draw_shares` leaves its result
+    gammas: Array  # (5, draws): the two shapes, their normals, and the right side's factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +66,11 @@ class Forest:
     seeds: Array  # (splits, 2)
 
     def laws(self) -> Histogram:
-        base, size = self.mean, self.levels.shape[1]
+        base, size, counts = self.mean, self.levels.shape[1], np.diff(self.mean.offsets)
         knots, cumulative = np.empty((2, size * len(base.knots)))
-        _whole(self._parts, base.knots, LEAST_MASS, knots, cumulative)
-        offsets = np.append(0, np.diff(base.offsets).repeat(size).cumsum())
+        room = np.arange(size, dtype=np.uint32), np.empty((counts.max(), size))
+        _whole(self._parts(), *room, knots, cumulative)
+        offsets = np.append(0, counts.repeat(size).cumsum())
         ends = None if base.open_ends is None else base.open_ends.repeat(size, axis=0)
         return Histogram(offsets, knots, cumulative, base.steps.repeat(size), base.origin, ends)
 
@@ -59,20 +81,34 @@ class Forest:
         inner = np.flatnonzero((parents := bounds.max(axis=1)) >= 0)
         children[parents[inner], (bounds[inner, 0] == parents[inner]).astype(np.int64)] = inner
         steps, found = self.mean.steps.repeat(size), []
+        room = np.empty_like(children), np.empty(size, np.uint32), np.empty(size, np.uint32)
         for levels in np.array(p, float):
-            knots, cdfs = np.empty((2, 2 * len(steps)))
-            _pieces(self._parts, children, self.mean.knots, levels, LEAST_MASS, knots, cdfs)
-            pieces = Histogram(
-                np.arange(0, len(knots) + 1, 2), knots, cdfs, steps, self.mean.origin
-            )
+            knots, cdfs = np.empty((2, *self.levels.shape, 2))
+            _pieces(self._parts(), children, levels * (1 - 1e-15), *room, knots, cdfs)
+            offsets = np.arange(0, knots.size + 1, 2)
+            pieces = Histogram(offsets, knots.ravel(), cdfs.ravel(), steps, self.mean.origin)
             found.append(pieces.icdf(levels.repeat(size)[None])[0])
         return np.reshape(found, (len(p), len(steps)))
 
-    @property
-    def _parts(self) -> tuple[Array, ...]:
-        splits = self.splits
-        tree = splits.starts, np.ascontiguousarray(splits.knots), splits.share, self.terms
-        return self.mean.offsets, *self.atoms, self.ratios, *tree, self.levels, self.seeds, _noise()
+    def _parts(self) -> _Parts:
+        mean, splits, size = self.mean, self.splits, self.levels.shape[1]
+        return _Parts(
+            mean.offsets,
+            mean.knots,
+            self.atoms.cdfs,
+            self.atoms.starts,
+            self.ratios,
+            splits.starts,
+            np.ascontiguousarray(splits.knots),
+            splits.share,
+            self.terms,
+            self.levels,
+            self.seeds,
+            _noise(),
+            LEAST_MASS,
+            np.empty(size),
+            np.empty((5, size)),
+        )
 
 
 @cache
@@ -84,121 +120,191 @@ def _noise() -> Array:
 
 
 @kernel
-def _gamma(shape: float, noise: Array, row: int) -> tuple[float, float]:
-    """A draw as x exp(y), by Wilson and Hilferty's cube, which is close from a shape of 3."""
-    log = 0.0
-    if shape < _BOOST:
-        for part in range(_BOOST):
-            log += noise[row, 1 + part] / (shape + part)
-        shape += _BOOST
-    spread = np.float32(1) / np.sqrt(np.float32(9 * shape))
-    root = max(1.0 + spread * (noise[row, 0] - spread), 0.01)
-    return shape * root * root * root, log
+def _boosted(shape: float, noise: Array, row: int) -> tuple[float, float]:
+    """A shape of 3 or more, and the log of the factor that takes its draw to one of `shape`."""
+    if shape >= _BOOST:
+        return shape, 0.0
+    above, below = 0.0, 1.0
+    for part in range(_BOOST):
+        above, below = above * (shape + part) + noise[row, 1 + part] * below, below * (shape + part)
+    return shape + _BOOST, above / below
 
 
 @kernel
-def _share(
-    centre: float,
-    split: int,
-    draw: int,
-    level: int,
-    terms: Array,
-    seeds: Array,
-    noise: Array,
-) -> float:
-    """Of the left side, from its Beta law around the atom's `centre`."""
-    first = (seeds[split, 0] + draw) & (NOISE - 1)
-    second = (seeds[split, 1] + draw + draw // NOISE) & (NOISE - 1)
-    if noise[first, _BOOST + 1] < terms[_DEPARTURE, split, level]:
-        level = 0
-        while terms[_DESTINATION, split, level] < noise[second, _BOOST + 1]:
-            level += 1
-    mean = min(max(centre * terms[_TRUST, split, level] + terms[_OWN, split, level], 0.0), 1.0)
-    firmness = terms[_FIRMNESS, split, level]
-    left, left_log = _gamma(firmness * mean + 1e-300, noise, first)
-    right, right_log = _gamma(firmness * (1 - mean) + 1e-300, noise, second)
-    if left_log != right_log:
-        right *= math.exp(min(max(right_log - left_log, -300.0), 300.0))
-    return left / (left + right)
+def _gamma(shape: float, normal: float) -> float:
+    """By Wilson and Hilferty's cube, which is close from a shape of 3."""
+    spread = 1 / math.sqrt(9 * shape)
+    root = max(1.0 + spread * (normal - spread), 0.01)
+    return shape * root * root * root
 
 
 @kernel
-def _centre(atoms: Array, at: int, knots: Array, shares: Array, split: int, least: float) -> float:
-    low, middle = atoms[at + knots[split, 0]], atoms[at + knots[split, 1]]
-    high = atoms[at + knots[split, 2]]
-    return float((middle - low + least * shares[split]) / (high - low + least))
+def _draw_shares(parts: _Parts, group: int, split: int, draws: Array) -> None:
+    """Of the left side in each of the `draws`, from its Beta law around the atom's share."""
+    terms, noise, gammas = parts.terms, parts.noise, parts.gammas
+    lows = parts.atoms[parts.knots[split, 0] - parts.offsets[group] :]
+    middles = parts.atoms[parts.knots[split, 1] - parts.offsets[group] :]
+    highs = parts.atoms[parts.knots[split, 2] - parts.offsets[group] :]
+    floor = parts.least * parts.bases[split]
+    left_seed, right_seed = parts.seeds[split, 0], parts.seeds[split, 1]
+    for k in range(len(draws)):
+        draw = draws[k]
+        at, level = np.uint64(parts.starts[group, draw]), np.uint64(parts.levels[group, draw])
+        left = (left_seed + draw) & (NOISE - 1)
+        right = (right_seed + draw + (draw >> _NOISE_BITS)) & (NOISE - 1)
+        if noise[left, _BOOST + 1] < terms[_DEPARTURE, split, level]:
+            level = np.uint64(0)
+            while terms[_DESTINATION, split, level] < noise[right, _BOOST + 1]:
+                level += np.uint64(1)
+        centre = (middles[at] - lows[at] + floor) / (highs[at] - lows[at] + parts.least)
+        mean = min(max(centre * terms[_TRUST, split, level] + terms[_OWN, split, level], 0.0), 1.0)
+        firmness = terms[_FIRMNESS, split, level]
+        gammas[0, k], left_log = _boosted(firmness * mean + 1e-300, noise, left)
+        gammas[1, k], right_log = _boosted(firmness * (1 - mean) + 1e-300, noise, right)
+        gammas[2, k], gammas[3, k], gammas[4, k] = noise[left, 0], noise[right, 0], 1.0
+        if left_log != right_log:
+            gammas[4, k] = math.exp(min(max(right_log - left_log, -300.0), 300.0))
+    for k in range(len(draws)):  # apart from the branches above, so that it runs in vectors
+        own = _gamma(gammas[0, k], gammas[2, k])
+        parts.shares[k] = own / (own + gammas[4, k] * _gamma(gammas[1, k], gammas[3, k]))
 
 
 @kernel
-def _whole(
-    parts: tuple[Array, ...], places: Array, least: float, copies: Array, out: Array
-) -> None:
-    offsets, atoms, starts, ratios, owned, knots, shares, terms, levels, seeds, noise = parts
-    size = levels.shape[1]
-    for group in range(len(levels)):
-        first, last = offsets[group], offsets[group + 1] - 1
+def _between(low: float, high: float, share: float) -> float:
+    return min(low + share * (high - low), high)
+
+
+@kernel
+def _whole(parts: _Parts, draws: Array, cdfs: Array, places: Array, out: Array) -> None:
+    """`cdfs` is room for one group's (knots, draws)."""
+    size = len(draws)
+    for group in range(len(parts.starts)):
+        first, count = parts.offsets[group], parts.offsets[group + 1] - parts.offsets[group]
+        for knot in range(count):
+            cdfs[knot, 0] = -1.0
         for draw in range(size):
-            at, to = starts[group, draw] - first, first * (size - 1) + draw * (last + 1 - first)
-            for knot in range(first, last + 1):
-                copies[to + knot], out[to + knot] = places[knot], -1.0
-            out[to + first], out[to + last] = 0.0, 1.0
-            for split in range(owned[group], owned[group + 1]):
-                centre = _centre(atoms, at, knots, shares, split, least)
-                share = _share(centre, split, draw, levels[group, draw], terms, seeds, noise)
-                low, high = out[to + knots[split, 0]], out[to + knots[split, 2]]
-                out[to + knots[split, 1]] = min(low + share * (high - low), high)
-            begun, total = first, 0.0
-            for knot in range(first + 1, last + 1):
-                total += (atoms[at + knot] - atoms[at + knot - 1] + least) * ratios[knot - 1]
-                if out[to + knot] < 0:
-                    out[to + knot] = total
-                    continue
-                low, high = out[to + begun], out[to + knot]
-                for inner in range(begun + 1, knot):
-                    out[to + inner] = min(
-                        low + out[to + inner] * (high - low) / max(total, 1e-300), high
-                    )
-                begun, total = knot, 0.0
+            cdfs[0, draw], cdfs[count - 1, draw] = 0.0, 1.0
+        for split in range(parts.owned[group], parts.owned[group + 1]):
+            _draw_shares(parts, group, split, draws)
+            lows, highs = cdfs[parts.knots[split, 0] - first], cdfs[parts.knots[split, 2] - first]
+            middles = cdfs[parts.knots[split, 1] - first]
+            for draw in range(size):
+                middles[draw] = _between(lows[draw], highs[draw], parts.shares[draw])
+        begun = 0
+        for end in range(1, count):
+            if cdfs[end, 0] >= 0:
+                if end > begun + 1:
+                    _fill_leaf(parts, group, begun, end, cdfs)
+                begun = end
+        own = parts.places[first:]
+        for draw in range(size):
+            copy, cdf = places[first * size + draw * count :], out[first * size + draw * count :]
+            for knot in range(count):
+                copy[knot], cdf[knot] = own[knot], cdfs[knot, draw]
+
+
+@kernel
+def _fill_leaf(parts: _Parts, group: int, first: int, last: int, cdfs: Array) -> None:
+    """Between two of a group's knots, each draw has the shape of its atom."""
+    starts, ratios, totals = parts.starts[group], parts.ratios[parts.offsets[group] :], parts.shares
+    for draw in range(len(totals)):
+        totals[draw] = 1e-300
+    for knot in range(first, last):
+        atoms, reached = parts.atoms[knot:], cdfs[knot + 1] if knot + 1 < last else totals
+        for draw in range(len(totals)):
+            mass = _mass(atoms, starts[draw], parts.least) * ratios[knot]
+            reached[draw] = totals[draw] = totals[draw] + mass
+    lows, highs = cdfs[first], cdfs[last]
+    for knot in range(first + 1, last):
+        inner = cdfs[knot]
+        for draw in range(len(totals)):
+            inner[draw] = _between(lows[draw], highs[draw], inner[draw] / totals[draw])
+
+
+@kernel
+def _mass(atoms: Array, at: int, least: float) -> float:
+    return float(atoms[np.uint64(at + 1)] - atoms[np.uint64(at)] + least)
 
 
 @kernel
 def _pieces(
-    parts: tuple[Array, ...],
+    parts: _Parts,
     children: Array,
-    places: Array,
     p: Array,
-    least: float,
+    runs: Array,
+    order: Array,
+    spare: Array,
     ends: Array,
     cdfs: Array,
 ) -> None:
-    """The two knots, and the cdf at them, between which each draw reaches its group's p."""
-    offsets, atoms, starts, ratios, owned, knots, shares, terms, levels, seeds, noise = parts
-    member = 0
-    for group in range(len(levels)):
-        wanted = p[group] * (1 - 1e-15)
-        for draw in range(levels.shape[1]):
-            first, last, low, high = offsets[group], offsets[group + 1] - 1, 0.0, 1.0
-            at, split = (
-                starts[group, draw] - first,
-                owned[group] if owned[group] < owned[group + 1] else -1,
-            )
-            while split >= 0:
-                centre = _centre(atoms, at, knots, shares, split, least)
-                share = _share(centre, split, draw, levels[group, draw], terms, seeds, noise)
-                middle = min(low + share * (high - low), high)
-                if middle < wanted:
-                    first, low, split = knots[split, 1], middle, children[split, 1]
+    """The two knots, and the cdf at them, between which each draw reaches its group's p.
+
+    The draws go down together. Each split has a run of their `order`, and sorts it into two.
+    """
+    for group in range(len(p)):
+        root, own = parts.owned[group], cdfs[group]
+        for draw in range(len(order)):
+            order[draw], own[draw, 0], own[draw, 1] = draw, 0.0, 1.0
+        if root == parts.owned[group + 1]:
+            leaf = parts.offsets[group], parts.offsets[group + 1] - 1
+            _in_leaf(parts, group, leaf, order, p[group], ends[group], own)
+            continue
+        runs[root, 0], runs[root, 1] = 0, len(order)
+        for split in range(root, parts.owned[group + 1]):
+            start, stop = runs[split, 0], runs[split, 1]
+            _draw_shares(parts, group, split, order[start:stop])
+            cut = start + _sort_sides(order[start:stop], parts.shares, p[group], spare, own)
+            for side in range(2):
+                child, low, high = (
+                    children[split, side],
+                    cut if side else start,
+                    stop if side else cut,
+                )
+                if child >= 0:
+                    runs[child, 0], runs[child, 1] = low, high
                 else:
-                    last, high, split = knots[split, 1], middle, children[split, 0]
-            total = 0.0
-            for knot in range(first, last):
-                total += (atoms[at + knot + 1] - atoms[at + knot] + least) * ratios[knot]
-            scale, top = (high - low) / max(total, 1e-300), low
-            for knot in range(first, last):
-                low = top
-                top += scale * (atoms[at + knot + 1] - atoms[at + knot] + least) * ratios[knot]
-                ends[member], ends[member + 1] = places[knot], places[knot + 1]
-                if top >= wanted:
-                    break
-            cdfs[member], cdfs[member + 1] = low, top
-            member += 2
+                    leaf = parts.knots[split, side], parts.knots[split, side + 1]
+                    _in_leaf(parts, group, leaf, order[low:high], p[group], ends[group], own)
+
+
+@kernel
+def _sort_sides(draws: Array, shares: Array, p: float, spare: Array, cdfs: Array) -> int:
+    """Narrow each draw's `cdfs` to the side that holds p. Put the left ones first; count them."""
+    lefts = 0
+    for k in range(len(draws)):
+        draw = draws[k]
+        middle = _between(cdfs[draw, 0], cdfs[draw, 1], shares[k])
+        is_left = int(middle >= p)
+        cdfs[draw, is_left] = middle
+        draws[lefts] = spare[k - lefts] = draw
+        lefts += is_left
+    for k in range(len(draws) - lefts):
+        draws[lefts + k] = spare[k]
+    return lefts
+
+
+@kernel
+def _in_leaf(
+    parts: _Parts,
+    group: int,
+    leaf: tuple[int, int],
+    draws: Array,
+    p: float,
+    ends: Array,
+    cdfs: Array,
+) -> None:
+    """Narrow each draw's `cdfs`, from the leaf's two knots to the piece that reaches p."""
+    ratios, places = parts.ratios[leaf[0] : leaf[1]], parts.places[leaf[0] :]
+    atoms = parts.atoms[leaf[0] - parts.offsets[group] :]
+    for k in range(len(draws)):
+        draw, total = draws[k], 1e-300
+        at, top = parts.starts[group, draw], cdfs[draw, 0]
+        for knot in range(len(ratios)):
+            total += _mass(atoms, at + knot, parts.least) * ratios[knot]
+        scale = (cdfs[draw, 1] - top) / total
+        for knot in range(len(ratios)):
+            cdfs[draw, 0], ends[draw, 0], ends[draw, 1] = top, places[knot], places[knot + 1]
+            top += scale * _mass(atoms, at + knot, parts.least) * ratios[knot]
+            if top >= p:
+                break
+        cdfs[draw, 1] = top
