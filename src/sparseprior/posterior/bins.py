@@ -29,32 +29,42 @@ class Bins(NamedTuple):
 
 
 def dealt(chances: Array, rows: Array | int, repeats: int, rng: np.random.Generator) -> Array:
-    """(groups, draws * repeats, bins) counts of each group's `rows`."""
-    shares = chances.clip(min=0).astype(float)
+    """(groups, bins, repeats * draws) counts of each group's `rows`."""
+    shares = chances.clip(min=0).astype(float, copy=False)
     shares /= shares.sum(axis=2, keepdims=True) * (1 + 1e-14)
-    sizes, (groups, draws, bins) = (
-        np.broadcast_to(rows, len(chances)).astype(np.int64),
-        shares.shape,
+    groups, draws, bins = shares.shape
+    sizes = np.broadcast_to(rows, groups).astype(np.int64)
+    counts, many = np.empty((groups, bins, repeats, draws)), sizes > _MOST_DEALT_SINGLY
+    at_once = rng.multinomial(
+        sizes[many, None, None], shares[many, None], (many.sum(), repeats, draws)
     )
-    counts, many = np.zeros((groups, draws, repeats, bins)), sizes > _MOST_DEALT_SINGLY
-    counts[many] = rng.multinomial(
-        sizes[many, None, None], shares[many, :, None], (many.sum(), draws, repeats)
+    counts[many] = np.moveaxis(at_once, -1, 1)
+    levels = rng.random((sizes[~many].sum(), repeats, draws), np.float32)
+    _deal_singly(
+        shares, sizes, np.flatnonzero(~many), levels, np.empty((3, draws), np.float32), counts
     )
-    levels = rng.random(sizes[~many].sum() * draws * repeats, np.float32)
-    _deal_singly(shares.cumsum(axis=2).astype(np.float32), sizes * ~many, levels, counts)
-    return counts.reshape(groups, -1, bins)
+    return counts.reshape(groups, bins, -1)
 
 
 @kernel
-def _deal_singly(cdfs: Array, sizes: Array, levels: Array, counts: Array) -> None:
-    used = 0
-    for group in range(len(cdfs)):
-        for draw in range(cdfs.shape[1]):
-            cdf = cdfs[group, draw]
-            for own in counts[group, draw]:
-                for level in levels[used : used + sizes[group]]:
-                    passed = 0
-                    for edge in range(len(cdf) - 1):
-                        passed += cdf[edge] <= level
-                    own[passed] += 1
-                used += sizes[group]
+def _deal_singly(
+    shares: Array, sizes: Array, groups: Array, levels: Array, room: Array, counts: Array
+) -> None:
+    """Counts the `levels` below each edge. The draws are innermost, so it runs in vectors."""
+    cdf, below, before, used = room[0], room[1], room[2], 0
+    for group in groups:
+        for repeat in range(counts.shape[2]):
+            for draw in range(len(cdf)):
+                cdf[draw] = before[draw] = 0
+            for cell in range(shares.shape[2]):
+                is_last = cell + 1 == shares.shape[2]
+                for draw in range(len(cdf)):
+                    cdf[draw], below[draw] = cdf[draw] + shares[group, draw, cell] + is_last, 0
+                for row in range(used, used + sizes[group]):
+                    own = levels[row, repeat]
+                    for draw in range(len(cdf)):
+                        below[draw] += np.float32(own[draw] < cdf[draw])
+                out = counts[group, cell, repeat]
+                for draw in range(len(cdf)):
+                    out[draw], before[draw] = below[draw] - before[draw], below[draw]
+        used += sizes[group]

@@ -18,7 +18,7 @@ from sparseprior.distributions.discrete import likeliest
 from sparseprior.models.features.model import RegressionModel
 from sparseprior.models.ordered import OrderedModel, ranks_of
 from sparseprior.posterior.bins import Bins, dealt
-from sparseprior.posterior.intervals import Uncertainty, some_columns
+from sparseprior.posterior.intervals import Uncertainty, quantiles_of, some_columns
 from sparseprior.posterior.p_values import beyond
 from sparseprior.posterior.sampler import Sampler
 
@@ -66,7 +66,8 @@ def _of_numbers(estimate: Batch, draws: Batch, new: Tally, rng: np.random.Genera
     shares = np.diff(new.cdf(bins.cuts + 1e-14 * np.abs(bins.cuts)).T, prepend=0, append=1)
     low, high = bins.levels[:-1].T, bins.levels[1:].T
     least = np.vecdot(shares, _log_tails(low, high)) * new.rows
-    return _of_bins(bins.chances, _scores(low, high), shares, new.rows, least, _EMPHASIS, rng)
+    scores = _scores(low, high).swapaxes(0, 1)
+    return _of_bins(bins.chances, scores, shares, new.rows, least, _EMPHASIS, rng)
 
 
 def _of_categories(block: Uncertainty, new: Tally) -> Array:
@@ -80,8 +81,8 @@ def _of_categories(block: Uncertainty, new: Tally) -> Array:
         for part in (shares / new.rows[:, None], chances)
     )
     least = np.vecdot(shares, np.log(chances.mean(axis=1) + 1e-9)) * new.rows
-    scores = np.eye(shares.shape[1])[None, :, :-1]
-    return _of_bins(chances, scores, shares, new.rows, least, np.ones(scores.shape[2]), block.rng)
+    scores = np.eye(shares.shape[1])[:-1]
+    return _of_bins(chances, scores, shares, new.rows, least, np.ones(len(scores)), block.rng)
 
 
 def _of_bins(
@@ -94,8 +95,8 @@ def _of_bins(
     rng: np.random.Generator,
 ) -> Array:
     sizes = np.maximum(rows.round(), 1)
-    simulated = dealt(chances, sizes, _REPEATS, rng) / sizes[:, None, None]
-    return _judged(np.concatenate([shares[:, None], simulated], axis=1) @ scores, emphasis, least)
+    simulated = scores @ dealt(chances, sizes, _REPEATS, rng) / sizes[:, None, None]
+    return _judged(np.dstack([scores @ shares[..., None], simulated]), emphasis, least)
 
 
 def _of_rows(
@@ -115,9 +116,11 @@ def _of_rows(
         sides.astype(int) + 1, [[0 * sides, low[0]], [low[0], high[0]], [high[0], 1 + 0 * sides]]
     )
     starts = group.searchsorted(np.arange(len(new)))
-    sums = np.add.reduceat(_scores(low, high) * weights[:, None], starts, axis=1)
+    sums = np.add.reduceat(_scores(low, high) * weights, starts, axis=2)
     return _judged(
-        sums.swapaxes(0, 1), _EMPHASIS, np.bincount(group, weights * _log_tails(low[0], high[0]))
+        np.moveaxis(sums, 2, 0),
+        _EMPHASIS,
+        np.bincount(group, weights * _log_tails(low[0], high[0])),
     )
 
 
@@ -126,8 +129,7 @@ def _scores(low: Array, high: Array) -> Array:
     ends = np.array([low - 1e-7, high + 1e-7]) * (1 - 2 * _OUTERMOST) + _OUTERMOST
     z = ndtri(ends)
     integrals = np.exp(-(z**2) / 2) * np.array([1 + 0 * z, z, z**2 - 1, z**3 - 3 * z])
-    means: Array = (integrals[:, 0] - integrals[:, 1]) / (ends[1] - ends[0])
-    return np.moveaxis(means, 0, -1)
+    return np.asarray((integrals[:, 0] - integrals[:, 1]) / (ends[1] - ends[0]))
 
 
 def _log_tails(low: Array, high: Array) -> Array:
@@ -135,17 +137,18 @@ def _log_tails(low: Array, high: Array) -> Array:
 
 
 def _judged(scores: Array, emphasis: Array, least: Array) -> Array:
-    """Of (groups, 1 + simulated, scores), the real rows first.
+    """Of (groups, scores, 1 + simulated), the real rows first.
 
     No p-value is below exp(`least`), the chance that each of the rows is as far out as it is.
     """
-    away = scores - scores[:, 1:].mean(axis=1, keepdims=True)
-    covariance = away[:, 1:].swapaxes(1, 2) @ away[:, 1:] / away.shape[1]
+    away = scores - scores[..., 1:].mean(axis=2, keepdims=True)
+    covariance = away[..., 1:] @ away[..., 1:].mT / away.shape[2]
     ridge = 1e-6 * np.trace(covariance, axis1=1, axis2=2) + 1e-12
     root = np.linalg.cholesky(covariance + ridge[:, None, None] * np.eye(len(emphasis)))
-    white = away @ np.linalg.inv(root).swapaxes(1, 2)
+    white = np.linalg.inv(root) @ away
     # Means of few scores are skewed, so each side is measured by its own reach.
-    low, middle, high = np.quantile(white[:, 1:], ndtr([-2, 0, 2]), axis=1, keepdims=True)
-    reach = np.where(white > middle, high - middle, middle - low).clip(min=1) / 2
-    distances = ((white - middle) / reach) ** 2 @ emphasis / 2
+    low, middle, high = quantiles_of(white[..., 1:], ndtr([-2, 0, 2]))[..., None]
+    white -= middle
+    up, down = 2 / (high - middle).clip(min=1), -2 / (middle - low).clip(min=1)
+    distances = emphasis @ np.maximum(white * up, white * down) ** 2 / 2
     return np.asarray(np.maximum(beyond(distances[:, 0], np.sort(distances[:, 1:])), np.exp(least)))

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparseprior.core.arguments import number
 from sparseprior.core.errors import InputError
@@ -99,7 +100,7 @@ class Uncertainty:
         return errors.reshape(-1, self.size)
 
     def radius(self, level: float, column: Column = None) -> Array:
-        return np.asarray(np.quantile(self.errors(column), level, axis=1, method="weibull"))
+        return quantiles_of(self.errors(column), level)
 
     def _errors_of_categories(self) -> Array:
         each = self.estimate.take(np.arange(len(self.tally)).repeat(self.size))
@@ -134,6 +135,14 @@ def central(draws: Array, level: float, estimate: Array) -> Array:
     rank = max(int((1 - level) / 2 * (ordered.shape[-1] + 1) + 1e-9) - 1, 0)
     low, high = ordered[..., rank], ordered[..., -1 - rank]
     return np.stack([np.minimum(low, estimate), np.maximum(high, estimate)])
+
+
+def quantiles_of(draws: Array, levels: ArrayLike) -> Array:
+    """NumPy's "weibull" quantiles along the last axis, but by sorting, which is faster."""
+    ordered, size = np.moveaxis(np.sort(draws), -1, 0), draws.shape[-1]
+    places = (np.multiply(levels, size + 1) - 1).clip(0, size - 1)
+    low, high = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    return np.asarray(low + ((high - low).T * (places % 1)).T)
 
 
 def checked_level(level: float) -> float:

@@ -37,10 +37,9 @@ def _of_block(sampler: Sampler, rows: int, column: Column, block: slice) -> Hist
     levels = bins.levels[:-1] + np.diff(bins.levels, axis=0) * _WITHIN[:, None, None]
     values = estimate.icdf(levels.reshape(-1, len(estimate)).clip(1e-12, 1 - 1e-12))
     values = values.reshape(levels.shape).astype(float)
-    moments = np.stack([f(values, axis=0).T for f in (np.mean, np.var, np.min, np.max)], axis=2)
-    mean, variance, least, most = np.moveaxis(
-        dealt(bins.chances, rows, _REPEATS, rng) @ moments, 2, 0
-    )
+    moments = np.stack([f(values, axis=0).T for f in (np.mean, np.var, np.min, np.max)], axis=1)
+    counts = dealt(bins.chances, rows, _REPEATS, rng)
+    mean, variance, least, most = (moments @ counts).swapaxes(0, 1)
     sums = (mean + np.sqrt(variance) * rng.normal(size=mean.shape)).clip(least, most)
     if isinstance(estimate, Histogram):
         return _of_sample(sums, estimate.steps, rows * estimate.origin)

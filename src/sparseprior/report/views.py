@@ -13,7 +13,7 @@ from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.ranked import Ranked
 from sparseprior.learning.rounding import find_step
-from sparseprior.posterior.intervals import Column, Uncertainty
+from sparseprior.posterior.intervals import Column, Uncertainty, quantiles_of
 
 MOST_CATEGORIES = 24
 
@@ -137,7 +137,7 @@ def names_of(some: Array) -> list[str]:
 def band_of(view: View, block: Uncertainty, level: float) -> Array:
     """(2, size, groups): the central interval for each true mass."""
     drawn = view.masses(block.draws).reshape(-1, len(block.tally), block.size)
-    return np.asarray(np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], 2, method="weibull"))
+    return quantiles_of(drawn, [(1 - level) / 2, (1 + level) / 2])
 
 
 def _some(laws: Batch, most: int) -> Batch:
