@@ -1,12 +1,17 @@
 """The cache of compiled kernels never gives a wrong answer or an error."""
 
 import ast
+import gc
 import subprocess
 import sys
 from pathlib import Path
 
-import sparseprior
+import pytest
 
+import sparseprior
+from sparseprior.core.compiled import kernel
+
+KERNELS = {"kernel", "allocating_kernel"}
 SCRIPT = """
 from sparseprior.core.compiled import kernel
 
@@ -36,6 +41,17 @@ def test_a_damaged_or_unwritable_cache_counts_as_empty(tmp_path, monkeypatch):
     assert run() == ["42", "0"]
 
 
+@pytest.mark.parametrize("was_on", [False, True])
+def test_compiling_leaves_the_collector_as_it_was_even_if_it_fails(was_on):
+    (gc.enable if was_on else gc.disable)()
+    try:
+        with pytest.raises(Exception, match="nopython"):
+            kernel(lambda x: x.missing)(1)
+        assert gc.isenabled() == was_on
+    finally:
+        gc.enable()
+
+
 def test_no_kernel_bakes_in_anything_from_another_file():
     def names(*nodes):
         return {one.id for node in nodes for one in ast.walk(node) if isinstance(one, ast.Name)}
@@ -48,7 +64,7 @@ def test_no_kernel_bakes_in_anything_from_another_file():
                 foreign |= {alias.asname or alias.name for alias in node.names} - {"Array"}
             elif isinstance(node, ast.Assign) and names(node.value) & foreign:
                 foreign |= names(*node.targets)
-            elif isinstance(node, ast.FunctionDef) and "kernel" in names(*node.decorator_list):
+            elif isinstance(node, ast.FunctionDef) and KERNELS & names(*node.decorator_list):
                 assert not names(*node.body) & foreign, (path.name, node.name)
                 kernels += 1
     assert kernels > 20

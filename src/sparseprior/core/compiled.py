@@ -1,7 +1,8 @@
 """The one numba policy: serial, cached, free of the GIL, and exact about infinities."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -53,6 +54,19 @@ def allocating_kernel(function: Function) -> Function:
 
 def _compiled(function: Function, *, allocates: bool) -> Function:
     compiled = numba.njit(function, **_OPTIONS, _nrt=allocates)
+    compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError):  # nowhere writable for the cache
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Sweeping the compiler's many objects would take a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
