@@ -19,9 +19,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-REPEATS = 3
+REPEATS = 7
 PAUSE_SECONDS = 0.2  # for the other side's BLAS threads, which spin on after their work
-ENOUGH_SECONDS = 4.0  # a side that has been timed for this long is not repeated
+ENOUGH_SECONDS = 12.0  # a side that has been timed for this long is not repeated
 SHORTEST_SECONDS = 0.05  # a quicker call is looped, and its mean taken
 BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
 
