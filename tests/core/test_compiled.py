@@ -41,6 +41,11 @@ def test_a_damaged_or_unwritable_cache_counts_as_empty(tmp_path, monkeypatch):
     assert run() == ["42", "0"]
 
 
+def test_a_kernel_is_plain_python_where_the_user_turns_numba_off(monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", True)
+    assert kernel(lambda words: words.pop("a"))({"a": 42}) == 42
+
+
 @pytest.mark.parametrize("was_on", [False, True])
 def test_compiling_leaves_the_collector_as_it_was_even_if_it_fails(was_on):
     (gc.enable if was_on else gc.disable)()

@@ -53,6 +53,8 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, *, allocates: bool) -> Function:
+    if numba.config.DISABLE_JIT:
+        return function
     compiled = numba.njit(function, **_OPTIONS, _nrt=allocates)
     compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError):  # nowhere writable for the cache
