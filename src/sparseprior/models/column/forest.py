@@ -49,7 +49,7 @@ class _Parts(NamedTuple):
     seeds: Array
     noise: Array
     least: float
-    shares: Array  # (draws,): where `_draw_shares` leaves its result
+    shares: Array  # (draws,): the result of `_draw_shares`, and room for a leaf's totals
     gammas: Array  # (5, draws): the two shapes, their normals, and the right side's factor
 
 
@@ -82,10 +82,10 @@ class Forest:
         children[parents[inner], (bounds[inner, 0] == parents[inner]).astype(np.int64)] = inner
         steps, found = self.mean.steps.repeat(size), []
         room = np.empty_like(children), np.empty(size, np.uint32), np.empty(size, np.uint32)
+        parts, offsets = self._parts(), 2 * np.arange(len(steps) + 1)
         for levels in np.array(p, float):
             knots, cdfs = np.empty((2, *self.levels.shape, 2))
-            _pieces(self._parts(), children, levels * (1 - 1e-15), *room, knots, cdfs)
-            offsets = np.arange(0, knots.size + 1, 2)
+            _pieces(parts, children, levels * (1 - 1e-15), *room, knots, cdfs)
             pieces = Histogram(offsets, knots.ravel(), cdfs.ravel(), steps, self.mean.origin)
             found.append(pieces.icdf(levels.repeat(size)[None])[0])
         return np.reshape(found, (len(p), len(steps)))
