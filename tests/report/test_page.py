@@ -74,8 +74,17 @@ def agrees(text, value):
     ) + 1e-4 * abs(scaled)
 
 
+def type_in(page, box, text):
+    """Key by key, since `page.fill` would pass by the page's handlers of keys."""
+    page.click(box)
+    page.keyboard.press("ControlOrMeta+A")
+    page.keyboard.press("Backspace")
+    page.keyboard.type(text)
+    expect(page.locator(box)).to_have_value(text)
+
+
 def pick(page, name):
-    page.fill("#search", name)
+    type_in(page, "#search", name)
     page.press("#search", "Enter")
     expect(page.locator(CHOSEN)).to_have_text(name)
 
@@ -229,11 +238,11 @@ def test_thousands_of_groups_are_searched_sorted_and_walked(opened, crowd, tmp_p
     expect(page.locator("#matches")).to_contain_text("to 3,000 of 3,000")
     page.click("#by-group")
     expect(page.locator(NAMES).nth(10)).to_have_text("AB-10")
-    page.fill("#search", "ab 277")
+    type_in(page, "#search", "ab 277")
     expect(page.locator("#matches")).to_have_text("1 to 11 of 11")
     page.press("#search", "Enter")
     expect(page.locator(CHOSEN)).to_have_text("AB-277")
-    page.fill("#least", "5")
+    type_in(page, "#least", "5")
     expect(page.locator("#matches")).to_have_text("No group here matches.")
 
 
@@ -246,8 +255,16 @@ def test_past_the_cap_extreme_groups_stay_and_a_search_says_why(opened, crowd, m
     pick(page, table["group"][0])
     expect(page.locator("#rank")).to_contain_text("Rank 3,000 of 3,000")
     expect(page.locator("#left-out")).to_be_hidden()
-    page.fill("#search", table["group"][1_500])
+    type_in(page, "#search", table["group"][1_500])
     expect(page.locator("#left-out")).to_contain_text("2,800 that were left out")
+
+
+def test_the_search_box_takes_keys_and_tab_leaves_it(opened, posteriors):
+    page = opened(posteriors["numbers"])
+    type_in(page, "#search", "g17")
+    expect(page.locator(NAMES)).to_have_text(["g17"])
+    page.keyboard.press("Tab")
+    expect(page.locator("#search")).not_to_be_focused()
 
 
 def test_the_findings_agree_with_one_another(opened, posteriors, backtest):

@@ -118,7 +118,9 @@ find("#groups table").onkeydown = (event) => {
   find(`#row${state.chosen}`)?.scrollIntoView({ block: "nearest" });
 };
 find("#search").oninput = find("#least").oninput = () => relist({ toTop: false });
-find("#search").onkeydown = ({ key }) => key === "Enter" && state.listed.length && visit({ chosen: exactMatch() ?? state.listed[0] });
+find("#search").addEventListener("keydown", ({ key }) => {
+  if (key === "Enter" && state.listed.length) visit({ chosen: exactMatch() ?? state.listed[0] });
+});
 find("#previous").onclick = () => step(-PAGE);
 find("#next").onclick = () => step(PAGE + !state.listed.includes(state.chosen));
 find("#download").onclick = download;
