@@ -140,6 +140,7 @@ def _scale(usual: Part, support: Array, step_is_stated: bool) -> Part:
 
 def _location_scale(old: Fields, low: float, high: float) -> Part:
     """Its shapes were Tukey's g-and-h laws."""
+    from sparseprior.learning.column.location_scale import asinh_axis
     from sparseprior.models.families import location_scale as family
 
     (in_location, between), (_, in_scale) = old["scatter"].tolist()
@@ -155,7 +156,7 @@ def _location_scale(old: Fields, low: float, high: float) -> Part:
         for g, h, _ in old["shapes"]
     ]
     new = family.LocationScale.of(
-        family.asinh_axis(old["knee"], low, high), prior, masses, old["shapes"][:, 2]
+        asinh_axis(old["knee"], low, high), prior, masses, old["shapes"][:, 2]
     )
     axis = {name: getattr(new.axis, name) for name in ("offsets", "knots", "scores")}
     atoms = {"masses": new.atoms.masses, "weights": new.atoms.weights} | _LEARNED

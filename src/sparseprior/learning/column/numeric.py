@@ -11,6 +11,7 @@ from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.learning.column.cutting import cut_cells
 from sparseprior.learning.column.learner import Column, Makers, learn_column, tree_levels
+from sparseprior.learning.column.location_scale import fit_location_scale
 from sparseprior.learning.column.pool import pooled_masses
 from sparseprior.learning.column.training import Training, row_weights
 from sparseprior.learning.outliers import fences, without_outliers
@@ -21,7 +22,7 @@ from sparseprior.models.column.numeric import NumericModel
 from sparseprior.models.column.polya_tree import PolyaTree
 from sparseprior.models.column.slots import compact, extents
 from sparseprior.models.families.exemplars import exemplars
-from sparseprior.models.families.location_scale import LocationScale, fit_location_scale
+from sparseprior.models.families.location_scale import LocationScale
 from sparseprior.models.families.probit import Probit, fit_probit
 from sparseprior.models.families.tilts import TiltFit, fit_tilts, orthonormal
 from sparseprior.models.observations import Observations
