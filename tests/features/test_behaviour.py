@@ -16,7 +16,7 @@ from worlds import FEATURES, schools
 
 import sparseprior as sp
 from sparseprior.integrations import dask as on_dask
-from sparseprior.learning.features import boosting
+from sparseprior.learning.regression import boosting
 
 LEVELS = np.linspace(0, 1, 11)[:, None]
 VALUES = {

@@ -13,6 +13,7 @@ from sparseprior.api.distances import as_batch
 from sparseprior.core.arguments import number, whole
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
+from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers
 from sparseprior.posterior import risk
 from sparseprior.posterior.prior import Prior
@@ -46,11 +47,14 @@ def bayes_risk(
 
     True distributions are drawn from `truth`, or else from the prior itself. `rule` is a rule of
     `Posterior.estimate`, with its options, or your own function from a group's rows to a
-    distribution. Other options go to `distance`.
+    distribution. Other options go to `distance`. Rows are standard ones: uncensored, with average
+    features and the table's usual exposure.
     """
     simulation = _simulation(prior, truth, n, trials)
     if not callable(rule):
-        return risk.of_rule(simulation, Rule.of(prior.model, rule, metric=metric, **options), rng)
+        return risk.of_rule(
+            simulation, Rule.of(simulation.model, rule, metric=metric, **options), rng
+        )
     return risk.of_estimator(simulation, lambda rows: _one(rule(rows)), metric, options, rng)
 
 
@@ -131,6 +135,5 @@ def _simulation(prior: Prior, truth: Prior | None, n: int, trials: int) -> Simul
     for given in (prior, source):
         if not isinstance(given, Prior):
             raise InputError(f"A Prior is needed here, not a {type(given).__name__}.")
-    return Simulation(
-        prior.model, source.model, whole("n", n, 0, 2**53), whole("trials", trials, 2)
-    )
+    model, true = (one.model.standardised(Tally.empty())[0] for one in (prior, source))
+    return Simulation(model, true, whole("n", n, 0, 2**53), whole("trials", trials, 2))

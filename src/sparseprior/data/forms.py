@@ -17,7 +17,12 @@ Censoring = Literal["right", "left", "both"]
 COLUMNS = ("trials", "exposure", "weights", "censored")
 UNNAMED = ""  # for a column that came as an array
 
-_APART = [("trials", "exposure"), ("trials", "censored"), ("exposure", "censored")]
+_APART = [
+    ("trials", "exposure"),
+    ("trials", "censored"),
+    ("order", "trials"),
+    ("order", "exposure"),
+]
 
 
 class RowOptions(TypedDict, total=False):
@@ -55,16 +60,13 @@ class Form:
             raise InputError(
                 f'censoring must be "right", "left" or "both", not {self.censoring!r}.'
             )
-        for one, other in [
-            *_APART,
-            *(("order", name) for name in ("trials", "exposure", "censored")),
-        ]:
+        for one, other in _APART:
             if getattr(self, one) is not None and getattr(self, other) is not None:
                 raise InputError(f"{one} and {other} cannot be used together.")
 
     @property
     def has_details(self) -> bool:
-        """Whether a row is more than its value, so that only a model of rows can take it."""
+        """Whether a row's value means nothing without its exposure or its side."""
         return self.exposure is not None or self.censored is not None
 
     def joined(self, other: Form) -> Form:
@@ -89,10 +91,9 @@ class Form:
     def check(self, later: Form) -> None:
         """Refuse rows that a prior of this form cannot take."""
         if self.exposure is not None and later.exposure is None:
-            raise InputError("This prior is for counts over an exposure, so rows need exposure=.")
-        for name in ("exposure", "censored"):
-            if getattr(self, name) is None and getattr(later, name) is not None:
-                raise InputError(f"These rows have {name}=, and the prior was learned without it.")
+            raise InputError("This prior is for values over an exposure, so rows need exposure=.")
+        if self.exposure is None and later.exposure is not None:
+            raise InputError("These rows have exposure=, and the prior was learned without it.")
 
 
 def ordered(order: Sequence[Any] | None) -> Array | None:

@@ -13,7 +13,7 @@ from sparseprior.data import forms, frames, labels
 from sparseprior.data.features import Feature, hashes
 from sparseprior.data.forms import Censoring, Form
 from sparseprior.data.frames import Coded, Column, Given
-from sparseprior.data.matrix import VALUE, matrix_of
+from sparseprior.data.matrix import VALUE, Records
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.data.values import coded, entries, numbers
@@ -63,17 +63,14 @@ def gather(
     known: tuple[Feature, ...] = ()
     if wanted or columns.keys() - {"trials"}:
         known, x = _features(wanted, data, of_values, of_groups, len(found))
-        details = (
-            columns.get("exposure", 0.0)
-            if form.censored is None
-            else forms.sides(columns["censored"], form.censoring)
-        )
-        by_group = (
-            np.zeros(len(x))
-            if distinct is None or not wanted
-            else np.append(hashes(distinct), 0)[group]
-        )
-        found = matrix_of(by_group, found, x, details, columns.get("weights", 1.0))
+        by_group = None if distinct is None or not wanted else np.append(hashes(distinct), 0)[group]
+        records = Records.new(found, x, by_group)
+        if form.censored is not None:
+            records = records._replace(side=forms.sides(columns["censored"], form.censoring) + 0.0)
+        found = records._replace(
+            exposure=columns.get("exposure", records.exposure),
+            weight=columns.get("weights", records.weight),
+        ).matrix
     if form.trials is not None:
         group, found, counts, present = _as_single_trials(
             group, found, counts, present, columns["trials"]
@@ -165,7 +162,9 @@ def _form(
 
 def _kind_to_read(form: Form, kind: Kind | None) -> Kind | None:
     numeric = [
-        name for name in ("trials", "exposure", "censored") if getattr(form, name) is not None
+        name
+        for name in ("trials", "exposure", "censored")
+        if getattr(form, name) is not None and form.order is None
     ]
     if numeric and kind in ("categorical", "vector"):
         raise InputError(f"{numeric[0]} goes with one column of numbers, not with {kind} values.")
@@ -196,7 +195,7 @@ def _informative(values: Array, columns: Mapping[str, Array]) -> Array:
         forms.refuse_where(columns[name] < 0, f"{name} must not be negative", columns[name])
         told &= columns[name] > 0
     if "exposure" in columns:
-        forms.check_whole("With an exposure, values are counts, which", values)
+        forms.refuse_where(values < 0, "With an exposure, values must not be negative", values)
         forms.refuse_where(
             (values > 0) & (columns["exposure"] == 0),
             "Events need some exposure",

@@ -1,45 +1,68 @@
-"""The layout of a tally whose rows are more than their values.
+"""Rows that are more than their values. A tally holds each as a row of a matrix."""
 
-Its columns are a key, the value, a detail, a weight, and then any features. The detail is the
-exposure, or the side on which the value is censored.
-"""
+from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 
-KEY, VALUE, DETAIL, WEIGHT, FIRST = range(5)
+VALUE, FIRST_FEATURE = 1, 5  # columns of the matrix, which are in the order of `Records`
 
-_ROW_BITS = 40  # of a key, below those of its group
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_ROW_BITS = 40  # of a key, below those of its group; 52 in all, which a float holds exactly
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2 ** 64 over the golden ratio (Fibonacci hashing)
 
 
-def matrix_of(
-    group_hashes: Array,
-    values: Array,
-    features: Array,
-    details: Array | float = 0.0,
-    weights: Array | float = 1.0,
-) -> Array:
-    """A key follows from a row's group and features, and deals it to a fold."""
+class Records(NamedTuple):
+    """The columns of the matrix, by name."""
+
+    key: Array  # a hash of the row's group and features, which deals it to a fold
+    value: Array
+    side: Array  # 1 if the true value lies above `value`, -1 if below, and otherwise 0
+    exposure: Array
+    weight: Array
+    features: Array  # (rows, features)
+
+    @classmethod
+    def of(cls, tally: Tally) -> Records:
+        """Of its entries. Plain values are uncensored, with an exposure and a weight of 1."""
+        if tally.values.ndim == 1:
+            return cls.new(tally.values)
+        key, value, side, exposure, weight = tally.values[:, :FIRST_FEATURE].T
+        return cls(key, value, side, exposure, weight, tally.values[:, FIRST_FEATURE:])
+
+    @classmethod
+    def new(
+        cls, value: Array, features: Array | None = None, group_hashes: Array | None = None
+    ) -> Records:
+        zeros, ones = np.zeros(len(value)), np.ones(len(value))
+        if features is None or not features.shape[1]:
+            return cls(zeros, value, zeros, ones, ones, np.zeros((len(value), 0)))
+        keys = _keys(zeros if group_hashes is None else group_hashes, features)
+        return cls(keys, value, zeros, ones, ones, features)
+
+    @property
+    def matrix(self) -> Array:
+        return np.column_stack(self)
+
+    def folds(self, count: int, *, by_group: bool) -> Array:
+        return np.asarray((self.key.astype(np.int64) >> (_ROW_BITS * by_group)) % count)
+
+
+def _keys(group_hashes: Array, features: Array) -> Array:
     mixed = group_hashes.astype(np.uint64)
     for column in features.T:
         mixed = (mixed ^ column.view(np.uint64)) * _MIXER
         mixed ^= mixed >> np.uint64(29)
-    keys = (group_hashes % 2**12) * 2.0**_ROW_BITS + (mixed * _MIXER >> np.uint64(64 - _ROW_BITS))
-    further = np.broadcast_arrays(values, details + 0.0, weights)
-    return np.column_stack([keys * bool(features.shape[1]), *further, features])
+    of_rows = mixed * _MIXER >> np.uint64(64 - _ROW_BITS)
+    return np.asarray((group_hashes % 2**12) * 2.0**_ROW_BITS + of_rows)
 
 
 def as_matrix(tally: Tally) -> Tally:
-    """Plain rows in this layout."""
-    if tally.values.ndim > 1:
-        return tally
-    nothing = np.zeros((len(tally.values), 0))
-    return replace(tally, values=matrix_of(np.zeros(len(nothing)), tally.values, nothing))
+    return tally if tally.values.ndim > 1 else replace(tally, values=Records.of(tally).matrix)
 
 
 def values_only(tally: Tally) -> Tally:
@@ -48,13 +71,25 @@ def values_only(tally: Tally) -> Tally:
     )
 
 
+def uncensored(tally: Tally) -> Tally:
+    """The values of the rows that are not censored."""
+    if tally.values.ndim == 1:
+        return tally
+    return values_only(tally.with_counts(tally.counts * (Records.of(tally).side == 0)))
+
+
+def without_features(tally: Tally) -> Tally:
+    if tally.values.shape[1:] <= (FIRST_FEATURE,):
+        return tally
+    rows = Records.of(tally)
+    bare = rows._replace(key=0 * rows.key, features=rows.features[:, :0])
+    return recounted(tally, bare.matrix, tally.levels)
+
+
 def recounted(tally: Tally, values: Array, levels: Array | None = None) -> Tally:
     """The tally of the same rows, with another value for each entry."""
     counted = Tally.of(tally.group, values, tally.counts, len(tally), levels)
     if tally.repeats is None:
-        return counted
-    return replace(counted, repeats=Tally.of(tally.group, values, tally.repeats, len(tally)).counts)
-
-
-def folds_of(keys: Array, count: int, *, by_group: bool) -> Array:
-    return np.asarray((keys.astype(np.int64) >> (_ROW_BITS * by_group)) % count)
+        return replace(counted, depth=tally.depth)
+    repeats = Tally.of(tally.group, values, tally.repeats, len(tally)).counts
+    return replace(counted, depth=tally.depth, repeats=repeats)

@@ -14,10 +14,10 @@ from sparseprior.data import frames, labels
 from sparseprior.data.features import Feature
 from sparseprior.data.forms import Form
 from sparseprior.data.label_types import LabelType
-from sparseprior.data.matrix import values_only
+from sparseprior.data.matrix import values_only, without_features
 from sparseprior.data.missing_codes import Code, plain_code
 from sparseprior.data.tally import Tally
-from sparseprior.data.weighting import thinned
+from sparseprior.data.weighting import effective, thinned
 
 _LEAST_SUMMED = 10
 
@@ -53,12 +53,27 @@ class Rows:
         form = Form(trials=self.form.trials, order=self.form.order)
         return replace(self, tally=values_only(self.tally), features=(), form=form)
 
+    @property
+    def featureless(self) -> Rows:
+        return self._narrowed(without_features(self.tally), features=()) if self.features else self
+
+    @property
+    def weighed(self) -> Tally:
+        """With any weights turned into fractional counts, as a model takes them."""
+        if self.form.weights is None:
+            return self.tally
+        return self._narrowed(effective(self.tally), form=replace(self.form, weights=None)).tally
+
+    def _narrowed(self, tally: Tally, **changes: Any) -> Rows:
+        """Changed so, and only the values if nothing else is left of the rows."""
+        rows = replace(self, tally=tally, **changes)
+        return rows if rows.is_matrix else replace(rows, tally=values_only(tally))
+
     def unweighted(self, rng: np.random.Generator) -> Rows:
         """A sample of weighted rows that needs no weights."""
         if self.form.weights is None:
             return self
-        rows = replace(self, tally=thinned(self.tally, rng), form=replace(self.form, weights=None))
-        return rows if rows.is_matrix else replace(rows, tally=values_only(rows.tally))
+        return self._narrowed(thinned(self.tally, rng), form=replace(self.form, weights=None))
 
     def take(self, index: Array) -> Rows:
         """The groups at these positions, in this order."""

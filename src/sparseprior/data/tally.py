@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -117,6 +117,14 @@ class Tally:
         place = self.offsets[:-1] + np.arange(length)[:, None]
         entry = place.clip(max=len(self.counts) - 1)
         return self.values[entry], self.counts[entry] * (place < self.offsets[1:])
+
+    def at_entries(self, ask: Callable[[Array], Array], points: Array) -> Array:
+        """What a batch with a member for each group answers at a point for each entry."""
+        if not len(points):
+            return points
+        padded = replace(self, values=points).padded(int(np.diff(self.offsets).max()))[0]
+        group = self.group
+        return np.asarray(ask(padded)[np.arange(len(group)) - self.offsets[group], group])
 
     def take(self, index: slice | Array) -> Tally:
         """The chosen groups. An array may repeat them."""

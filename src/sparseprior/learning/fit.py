@@ -6,14 +6,14 @@ import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.threads import borrowed_cores
-from sparseprior.core.types import Array, Kind, Seed
-from sparseprior.data.matrix import DETAIL, VALUE
+from sparseprior.core.types import Kind, Seed
+from sparseprior.data.matrix import uncensored
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.learning.scale import Step, Support, scale_of_ranks, stated_scale
-from sparseprior.models.model import Model, RowModel
+from sparseprior.learning.sampling import some_groups
+from sparseprior.learning.scale import Stated, Step, Support, stated_of, stated_of_ranks
+from sparseprior.models.model import Model
 from sparseprior.models.ordered import OrderedModel, ranks_of
-from sparseprior.models.scale import Scale
 from sparseprior.posterior.prior import Prior
 
 MOST_GROUPS = 8_000
@@ -38,49 +38,38 @@ def fit_prior(
     )
     table = rows.unweighted(generator)
 
-    def from_values() -> Model:
-        return _learn(_sample(table.plain.tally, generator), table, stated, kind, generator)
+    def of_values() -> Model:
+        sample = _affordable(some_groups(table.plain.tally, MOST_GROUPS, generator), generator)
+        return _learn(sample, table, stated, kind, generator)
 
     with borrowed_cores():
         if table.is_matrix:
-            from sparseprior.learning.features.fit import learn_from_rows
+            from sparseprior.learning.regression.fit import learn_from_records
 
-            model = learn_from_rows(table, stated, kind, from_values, generator)
+            model = learn_from_records(
+                table.tally, table.features, table.form, stated, kind, of_values, generator
+            )
         else:
-            model = from_values()
+            model = of_values()
     features = tuple(
-        feature.with_levels(_levels_of(model, at)) for at, feature in enumerate(rows.features)
+        feature.with_levels(model.levels_in_use(at)) for at, feature in enumerate(rows.features)
     )
     return Prior(model, rows.value_names, rows.group_names, *sizes, features, rows.form)
 
 
-def _stated(rows: Rows, kind: Kind | None, support: Support | None, step: Step | None) -> Scale:
-    form, values = rows.form, rows.tally.values
+def _stated(rows: Rows, kind: Kind | None, support: Support | None, step: Step | None) -> Stated:
+    form = rows.form
     if support is not None or step is not None:
         if rows.tally.levels is not None:
             raise InputError("support and step apply to numbers, not to categories.")
         if form.trials is not None or form.exposure is not None:
             raise InputError("support and step do not apply to trials or to an exposure.")
     if form.trials is not None:
-        return scale_of_ranks(np.arange(2))
-    values = values[values[:, DETAIL] == 0, VALUE] if rows.is_matrix else values
-    stated = stated_scale(math.prod(values.shape[1:]), kind, support, step)
-    stated.check(values, rows.value_names)
+        return stated_of_ranks(np.arange(2))
+    values = (uncensored(rows.tally) if rows.is_matrix else rows.tally).values
+    stated = stated_of(math.prod(values.shape[1:]), kind, support, step)
+    stated.scale.check(values, rows.value_names)
     return stated
-
-
-def _levels_of(model: Model, feature: int) -> Array:
-    terms = model.terms if isinstance(model, RowModel) else ()
-    return np.concatenate([[], *(term.points for term in terms if term.feature == feature)])
-
-
-def _sample(tally: Tally, rng: np.random.Generator) -> Tally:
-    filled = np.flatnonzero(tally.rows)
-    # A single row says nothing about the shape of a group, so half the places go to larger ones.
-    order = rng.permutation(len(filled))
-    several = tally.rows[filled[order]] > 1
-    order = order[np.argsort(~several | (several.cumsum() > MOST_GROUPS // 2), kind="stable")]
-    return _affordable(tally.take(np.sort(filled[order[:MOST_GROUPS]])), rng)
 
 
 def _check(rows: Rows, groups: int, kind: Kind | None) -> None:
@@ -110,7 +99,7 @@ def _affordable(tally: Tally, rng: np.random.Generator) -> Tally:
 
 
 def _learn(
-    sample: Tally, rows: Rows, stated: Scale, kind: Kind | None, rng: np.random.Generator
+    sample: Tally, rows: Rows, stated: Stated, kind: Kind | None, rng: np.random.Generator
 ) -> Model:
     if sample.values.ndim > 1:
         from sparseprior.learning.vectors import learn_vectors
@@ -122,8 +111,8 @@ def _learn(
         return learn_numeric(sample, stated, kind, rng)
     booleans = np.array([False, True]) if sample.levels.dtype == bool else None
     if (order := booleans if rows.form.order is None else rows.form.order) is not None:
-        on_ranks = learn_numeric(ranks_of(sample, order), scale_of_ranks(order), None, rng)
-        return OrderedModel(order, on_ranks, rows.form.order is not None)
+        on_ranks = learn_numeric(ranks_of(sample, order), stated_of_ranks(order), None, rng)
+        return OrderedModel(on_ranks, order, rows.form.order is not None)
     from sparseprior.learning.column.categories import learn_categories
 
     return learn_categories(sample, rng)

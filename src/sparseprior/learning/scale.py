@@ -1,7 +1,7 @@
 """Each numeric column's step and bounds: as the user states them, or as the values show."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -19,35 +19,55 @@ Support = Bounds | Sequence[Bounds | None]
 Step = float | Sequence[float | None]
 
 
-def stated_scale(
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """What the user said of the columns."""
+
+    scale: Scale
+    has_support: Array  # (columns,): even one of the whole line, which then holds
+
+
+def stated_of(
     columns: int, kind: Kind | None, support: Support | None, step: Step | None
-) -> Scale:
+) -> Stated:
     """One support or step serves every column; several columns may also have one each."""
     if kind == "count":
         support, step = (0, None) if support is None else support, 1.0 if step is None else step
     several = np.iterable(support) and any(map(np.iterable, support))
-    bounds = np.array([_bounds(one) for one in _for_each("support", support, several, columns)]).T
+    supports = _for_each("support", support, several, columns)
+    bounds = np.array([_bounds(one) for one in supports]).T
     steps = _for_each("step", step, np.iterable(step), columns)
     usual = Recording(np.array([_step(one) for one in steps]), np.zeros(columns), *bounds)
-    return Scale(usual, bounds, np.array([one is not None for one in steps]))
+    scale = Scale(usual, bounds, np.array([one is not None for one in steps]))
+    return Stated(
+        scale,
+        np.array([one is not None and any(end is not None for end in one) for one in supports]),
+    )
 
 
-def scale_of_ranks(order: Array) -> Scale:
-    return stated_scale(1, None, (0, max(len(order) - 1, 1)), 1)
+def stated_scale(
+    columns: int, kind: Kind | None, support: Support | None, step: Step | None
+) -> Scale:
+    return stated_of(columns, kind, support, step).scale
 
 
-def with_inferred(stated: Scale, values: Array, least: float = 0.0) -> Scale:
+def stated_of_ranks(order: Array) -> Stated:
+    return stated_of(1, None, (0, max(len(order) - 1, 1)), 1)
+
+
+def with_inferred(stated: Stated, values: Array, least: float = 0.0) -> Scale:
     """What was not stated, from the values: their step, and whether they are ever negative.
 
     `least` is that of any further values, which say nothing of the step.
     """
-    usual, values = stated.usual, values.reshape(-1, len(stated))
+    scale, usual = stated.scale, stated.scale.usual
+    values = values.reshape(-1, len(scale))
     step, origin = usual.step.copy(), usual.origin.copy()
-    for column in np.flatnonzero(~stated.step_is_stated):
+    for column in np.flatnonzero(~scale.step_is_stated):
         step[column], origin[column] = find_step(values[:, column])
-    never_negative = np.isinf(stated.support).all(axis=0) & (values.min(axis=0, initial=least) >= 0)
+    never_negative = ~stated.has_support & (values.min(axis=0, initial=least) >= 0)
     low = np.where(never_negative, 0.0, usual.low)
-    return replace(stated, usual=Recording(step, origin, low, usual.high))
+    return Scale(Recording(step, origin, low, usual.high), scale.support, scale.step_is_stated)
 
 
 def _for_each(name: str, given: Any, several: bool, columns: int) -> list[Any]:

@@ -13,12 +13,16 @@ from sparseprior.core import ragged
 from sparseprior.core.arrays import shares
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
 
 # Smaller weights make denormal numbers, which slow a float32 product a hundredfold.
 _NEGLIGIBLE = np.float32(-35.0)
 _EXP_SERIES = tuple(np.float32(32.0**-k / math.factorial(k)) for k in range(7, -1, -1))
 
-FORGIVENESS = 1e-4  # of learned atoms
+# A learned atom is weighed as a contaminated law, (1 - e) A + e mean(A), so that one wild row
+# cannot rule it out. This is e.
+FORGIVENESS = 1e-4
+_LEAST_CHANCE, _MOST_FACTORS = 1e-24, 12  # so that their product stays above 1e-308
 
 
 class CellCounts(NamedTuple):
@@ -35,6 +39,27 @@ class CellCounts(NamedTuple):
     def dense(self, cells: int) -> Array:
         size = (len(self.offsets) - 1) * cells
         return np.bincount(self.group * cells + self.cells, self.counts, size).reshape(-1, cells)
+
+
+class CellRanges(NamedTuple):
+    """Censored rows, by group. Their ends are places among the cells: 2.5 is halfway into cell 2."""
+
+    offsets: Array  # (groups + 1,) int64
+    places: Array  # (entries, 2)
+    counts: Array
+
+    @classmethod
+    def of(cls, censored: Tally, ends: Array, edges: Array) -> CellRanges:
+        """A point mass at an end is outside. The outermost cells take all that lies beyond them."""
+        places = np.empty(ends.shape)
+        for k, side in enumerate(("right", "left")):
+            cell = (edges.searchsorted(ends[:, k], side) - 1).clip(0, len(edges) - 2)  # type: ignore[call-overload]
+            with np.errstate(over="ignore"):
+                part = (ends[:, k] - edges[cell]) / np.diff(edges)[cell].clip(min=1e-300)
+            places[:, k] = cell + part.clip(0, 1)
+        last = len(edges) - 1
+        places[places[:, 0] == last, 0], places[places[:, 1] == 0, 1] = last - 1, 1
+        return cls(censored.offsets, places, censored.counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +85,21 @@ class Atoms:
     @cached_property
     def log_masses(self) -> Array:
         """(cells, atoms), as they are weighed."""
+        with np.errstate(divide="ignore"):
+            return np.array(np.log(self._contaminated()).T, self.masses.dtype, order="C")
+
+    @cached_property
+    def _cdfs(self) -> Array:
+        """(cells + 1, atoms), as they are weighed."""
+        return np.pad(self._contaminated().T.cumsum(axis=0), [(1, 0), (0, 0)]).copy()
+
+    def _contaminated(self) -> Array:
         # In double precision, or a mass near 1 would lose what millions of rows can tell.
         masses = self.masses.astype(float)
         if self.forgiveness:
             masses += self.forgiveness * (masses.mean(axis=0) + 1e-14)
             masses /= masses.sum(axis=1, keepdims=True)
-        with np.errstate(divide="ignore"):
-            return np.array(np.log(masses).T, self.masses.dtype, order="C")
+        return masses
 
     @cached_property
     def log_weights(self) -> Array:
@@ -80,12 +113,18 @@ class Atoms:
         shares: Array = running / running[:, -1:]
         return shares
 
-    def log_joint(self, counts: CellCounts) -> Array:
+    def log_joint(self, counts: CellCounts, censored: CellRanges | None = None) -> Array:
         """log(weight * likelihood), (groups, atoms)."""
         joint = np.empty((len(counts.offsets) - 1, len(self)), self.masses.dtype)
         joint[:] = self.log_weights
         _add_rows(*counts, self.log_masses, joint)
+        self.add_censored(censored, joint)
         return joint
+
+    def add_censored(self, censored: CellRanges | None, log_joint: Array) -> None:
+        """Add log(A(high) - A(low)) for each row and each atom A."""
+        if censored is not None:
+            _add_ranges(*censored, self._cdfs, np.empty(len(self)), np.empty(len(self)), log_joint)
 
 
 def normalise(log_joint: Array) -> tuple[Array, Array]:
@@ -145,6 +184,39 @@ def _add_rows(
             row, weight = table[cell], out.dtype.type(count)
             for atom in range(len(total)):
                 total[atom] += weight * row[atom]
+
+
+@kernel
+def _add_ranges(
+    offsets: Array,
+    places: Array,
+    counts: Array,
+    cdfs: Array,
+    chances: Array,
+    products: Array,
+    out: Array,
+) -> None:
+    """The chances of several rows are multiplied before their log is taken, since that is slow."""
+    for group in range(len(out)):
+        total, factors = out[group], 0
+        for entry in range(offsets[group], offsets[group + 1]):
+            first, last = int(places[entry, 0]), min(int(places[entry, 1]), len(cdfs) - 2)
+            into_first, into_last = places[entry, 0] - first, places[entry, 1] - last
+            a, b, c, d = cdfs[first], cdfs[first + 1], cdfs[last], cdfs[last + 1]
+            for atom in range(len(total)):
+                low = a[atom] + into_first * (b[atom] - a[atom])
+                chances[atom] = max(c[atom] + into_last * (d[atom] - c[atom]) - low, _LEAST_CHANCE)
+            if counts[entry] == 1:
+                for atom in range(len(total)):
+                    products[atom] = chances[atom] * (products[atom] if factors else 1.0)
+                factors += 1
+            else:
+                for atom in range(len(total)):
+                    total[atom] += counts[entry] * math.log(chances[atom])
+            if factors == _MOST_FACTORS or (factors and entry + 1 == offsets[group + 1]):
+                for atom in range(len(total)):
+                    total[atom] += math.log(products[atom])
+                factors = 0
 
 
 @kernel

@@ -1,20 +1,24 @@
 """The protocol that every prior implements. Rules, intervals and risk are written against it."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
-from sparseprior.data.matrix import FIRST
+from sparseprior.data.matrix import Records
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 
-if TYPE_CHECKING:
-    from sparseprior.models.features.design import Term
+Predictor = Callable[[slice], Batch]  # the laws of a block of new rows
+GroupMaker = Callable[[int, np.random.Generator], Tally]  # simulated groups of so many rows
+
+_MOST_KEPT = 20_000  # groups whose estimates are made once for all blocks: some 100 MB
 
 
 class Model(ABC):
@@ -22,6 +26,7 @@ class Model(ABC):
 
     Each method takes a block of groups, any of which may have no rows. A model is a frozen
     dataclass of arrays, numbers, text and other such dataclasses, so that it can be saved.
+    A tally holds `Records` if its rows are censored, or have an exposure or features in use.
     """
 
     @property
@@ -42,6 +47,23 @@ class Model(ABC):
     def checked_rows(self) -> float:
         """The largest group size at which the prior was tried on held-out groups, if learned."""
         return np.inf
+
+    @property
+    def takes_censored(self) -> bool:
+        return False
+
+    @property
+    def sample(self) -> Array:
+        """(rows, features): those of some training rows. It has no column if none is in use."""
+        return np.zeros((1, 0))
+
+    @property
+    def is_adjusted(self) -> bool:
+        return False
+
+    def levels_in_use(self, feature: int) -> Array:
+        """The hashes of those levels of a feature that have an effect."""
+        return np.zeros(0)
 
     @abstractmethod
     def describe(self) -> str:
@@ -65,6 +87,30 @@ class Model(ABC):
         """Those of `mean` and `draw`, at (points, groups) levels. A model may have a short cut."""
         return self.mean(tally).icdf(p), self.draw(tally, size, rng).icdf(p.repeat(size, axis=1))
 
+    def predictor(self, tally: Tally, members: Array, rows: Records) -> Predictor:
+        """For new rows, of these `members` of the tally. Their values are not read."""
+        return _Estimates(self, tally, members)
+
+    def adjusted(self) -> Model:
+        """The model whose estimates put every group at the table's common mix of rows."""
+        return self
+
+    def standardised(self, tally: Tally) -> tuple[Model, Tally]:
+        """The prior of a group's standard row, and what these rows amount to in its terms."""
+        return self, tally
+
+    def unlabelled(self, tally: Tally) -> tuple[Model, Tally]:
+        """The same prior and rows in numbers, if the labels have an order."""
+        return self, tally
+
+    def unpooled(self) -> Model:
+        """A rival for the backtest, in which other groups tell nothing of a group's level."""
+        raise NotImplementedError
+
+    def standard_errors(self, features: Array) -> Array:
+        """Of the mean value of each later one of (sets, rows, features), less the first set's."""
+        return np.full(len(features) - 1, np.nan)
+
     def candidates(self, tally: Tally, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
         """One group's posterior as about `size` weighted laws; exact where it is finite."""
         return self.draw(tally, size, rng), np.full(size, 1 / size)
@@ -72,6 +118,17 @@ class Model(ABC):
     def centres(self, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
         """Weighted draws of the prior without the blur around each atom: what has a dimension."""
         return self.candidates(Tally.empty(), size, rng)
+
+    def true_laws(self, size: int, rng: np.random.Generator) -> Batch:
+        """Of `size` new groups, each drawn given a first row of its own.
+
+        That is still a draw from the prior, and it lets a learned one place narrow groups.
+        """
+        return self.draw(self.admit(self.mean(Tally.empty(size)).tally(1, rng)), 1, rng)
+
+    def group_maker(self, size: int, rng: np.random.Generator) -> GroupMaker:
+        """Of `size` new groups, whose rows have the form of the table's."""
+        return partial(self.simulate, self.true_laws(size, rng))
 
     def simulate(self, laws: Batch, rows: int, rng: np.random.Generator) -> Tally:
         """Rows drawn from each law, or any cheaper tally that leads to the same posteriors."""
@@ -85,49 +142,25 @@ class Model(ABC):
         """A fresh (groups, atoms) array for `reweight`, up to a constant in each group."""
         raise InputError(f"This prior ({self.describe()}) has no atoms to reweight.")
 
-    def with_weights(self, weights: Array) -> "Model":
+    def with_weights(self, weights: Array) -> Model:
         """A copy with new weights for the atoms of `log_likelihoods`. Some may be zero."""
         raise NotImplementedError
 
 
-class RowModel(Model):
-    """A prior whose tallies hold more of each row than its value; see `data.matrix`."""
+@dataclass(frozen=True, eq=False)
+class _Estimates:
+    """Each new row gets its group's estimate."""
 
-    @property
-    @abstractmethod
-    def sample(self) -> Array:
-        """(rows, features): some of the training rows' features."""
+    model: Model
+    tally: Tally
+    members: Array
 
-    @property
-    @abstractmethod
-    def terms(self) -> "tuple[Term, ...]":
-        """Of its additive part."""
+    def __call__(self, block: slice) -> Batch:
+        if len(self.tally) <= _MOST_KEPT:
+            return self._of_all.take(self.members[block])
+        used, members = np.unique(self.members[block], return_inverse=True)
+        return self.model.mean(self.tally.take(used)).take(members)
 
-    @abstractmethod
-    def predictor(
-        self, tally: Tally, members: Array, x: Array, exposures: Array | float = 1.0
-    ) -> Callable[[slice], Batch]:
-        """What makes the laws of any block of new rows, from each one's group and features."""
-
-    @abstractmethod
-    def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
-        """Simulated groups, features and all."""
-
-    def adjusted(self) -> "RowModel":
-        """The model whose estimates put every group at the table's common mix of rows."""
-        return self
-
-    def surprise(self, tally: Tally) -> Array | None:
-        """How unlike other groups with its features each is, if the model has its own measure."""
-        return None
-
-    def doubt_in_means(self, x: Array) -> Array:
-        """The sd of the mean of each later one of (sets, rows, features), against the first's."""
-        return np.full(len(x) - 1, np.nan)
-
-    def checked(self, tally: Tally) -> Tally:
-        """The tally, if it has this prior's features; one with no rows gets their shape."""
-        width = FIRST + self.sample.shape[1]
-        if len(tally.values) and tally.values.shape[1:] != (width,):
-            raise InputError("This prior has features, and these rows have none.")
-        return replace(tally, values=tally.values.reshape(-1, width))
+    @cached_property
+    def _of_all(self) -> Batch:
+        return self.model.mean(self.tally)

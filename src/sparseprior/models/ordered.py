@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Kind
 from sparseprior.data import labels
-from sparseprior.data.matrix import VALUE, recounted
+from sparseprior.data.matrix import VALUE, Records, recounted
 from sparseprior.data.tally import Tally
-from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.masses import Masses, OrderedMasses
-from sparseprior.models.model import Model, RowModel
+from sparseprior.models.model import GroupMaker, Model, Predictor
+from sparseprior.models.recoded import Recoded
 
-if TYPE_CHECKING:
-    from sparseprior.models.features.design import Term
-
-_LEAST_MASS = 1e-15
+_LEAST_MASS = 1e-15  # so that every label has a finite log chance
 
 
 @dataclass(frozen=True, eq=False)
-class OrderedModel(Model):
+class OrderedModel(Recoded):
     labels: Array
-    on_ranks: Model
     is_stated: bool  # or else there are only two, whose order means nothing
 
     def __post_init__(self) -> None:
@@ -40,88 +34,48 @@ class OrderedModel(Model):
         return "categorical"
 
     @property
-    def block_size(self) -> int:
-        return self.on_ranks.block_size
-
-    @property
-    def known_dimension(self) -> float | None:
-        return self.on_ranks.known_dimension
-
-    @property
-    def checked_rows(self) -> float:
-        return self.on_ranks.checked_rows
+    def takes_censored(self) -> bool:
+        return self.is_stated
 
     def describe(self) -> str:
         return f"{len(self.labels):,} {'ordered ' * self.is_stated}categories"
 
     def admit(self, tally: Tally) -> Tally:
-        ranks_of(tally, self.labels)
+        self.recoded(tally)
         return tally
 
-    def mean(self, tally: Tally) -> Masses:
-        return self._labelled(self.on_ranks.mean(ranks_of(tally, self.labels)))
+    def recoded(self, tally: Tally) -> Tally:
+        return ranks_of(tally, self.labels)
 
-    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Masses:
-        return self._labelled(self.on_ranks.draw(ranks_of(tally, self.labels), size, rng))
+    def restored(self, laws: Batch) -> Masses:
+        """A standard row's law is unrounded, so each label takes all that is nearest its rank."""
+        cuts = np.arange(len(self.labels) - 1) + 0.5
+        below = laws.cdf(np.broadcast_to(cuts[:, None], (len(cuts), len(laws))))
+        masses = np.diff(below, axis=0, prepend=0, append=1).T.clip(min=_LEAST_MASS)
+        masses /= masses.sum(axis=1, keepdims=True)
+        return (OrderedMasses if self.is_stated else Masses)(self.labels, masses)
 
-    def candidates(self, tally: Tally, size: int, rng: np.random.Generator) -> tuple[Masses, Array]:
-        laws, weights = self.on_ranks.candidates(ranks_of(tally, self.labels), size, rng)
-        return self._labelled(laws), weights
+    def standardised(self, tally: Tally) -> tuple[Model, Tally]:
+        model, rows = super().standardised(tally)
+        return (self, tally) if model is self.inner and tally.values.ndim == 1 else (model, rows)
 
-    def centres(self, size: int, rng: np.random.Generator) -> tuple[Masses, Array]:
-        laws, weights = self.on_ranks.centres(size, rng)
-        return self._labelled(laws), weights
+    def unlabelled(self, tally: Tally) -> tuple[Model, Tally]:
+        return self.inner, self.recoded(tally)
 
-    def log_likelihoods(self, tally: Tally) -> Array:
-        return self.on_ranks.log_likelihoods(ranks_of(tally, self.labels))
+    def predictor(self, tally: Tally, members: Array, rows: Records) -> Predictor:
+        return partial(self._of_block, self.inner.predictor(self.recoded(tally), members, rows))
 
-    def with_weights(self, weights: Array) -> OrderedModel:
-        return replace(self, on_ranks=self.on_ranks.with_weights(weights))
+    def standard_errors(self, features: Array) -> Array:
+        return self.inner.standard_errors(features)
 
-    def _labelled(self, laws: Batch) -> Masses:
-        masses = laws.pmf(for_all(laws, np.arange(len(self.labels), dtype=float))).T.clip(
-            min=_LEAST_MASS
-        )
-        return (OrderedMasses if self.is_stated else Masses)(
-            self.labels, masses / masses.sum(axis=1, keepdims=True)
-        )
+    def group_maker(self, size: int, rng: np.random.Generator) -> GroupMaker:
+        return partial(self._labelled, self.inner.group_maker(size, rng))
 
+    def _labelled(self, make: GroupMaker, rows: int, rng: np.random.Generator) -> Tally:
+        return replace(make(rows, rng), levels=self.labels)
 
-@dataclass(frozen=True, eq=False)
-class OrderedRows(OrderedModel, RowModel):
-    """The same, where rows have features."""
-
-    on_ranks: RowModel
-
-    @property
-    def sample(self) -> Array:
-        return self.on_ranks.sample
-
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return self.on_ranks.terms
-
-    def adjusted(self) -> OrderedRows:
-        return replace(self, on_ranks=self.on_ranks.adjusted())
-
-    def surprise(self, tally: Tally) -> Array | None:
-        return self.on_ranks.surprise(ranks_of(tally, self.labels))
-
-    def predictor(
-        self, tally: Tally, members: Array, x: Array, exposures: Array | float = 1.0
-    ) -> Callable[[slice], Batch]:
-        return partial(
-            self._of_block, self.on_ranks.predictor(ranks_of(tally, self.labels), members, x)
-        )
-
-    def new_groups(self, count: int, rows: int, rng: np.random.Generator) -> Tally:
-        return replace(self.on_ranks.new_groups(count, rows, rng), levels=self.labels)
-
-    def doubt_in_means(self, x: Array) -> Array:
-        return self.on_ranks.doubt_in_means(x)
-
-    def _of_block(self, make: Callable[[slice], Batch], block: slice) -> Masses:
-        return self._labelled(make(block))
+    def _of_block(self, predict: Predictor, block: slice) -> Masses:
+        return self.restored(predict(block))
 
 
 def ranks_of(tally: Tally, order: Array) -> Tally:

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sparseprior.core.types import Array
-from sparseprior.data.matrix import DETAIL, FIRST, VALUE, values_only
+from sparseprior.data.matrix import Records, values_only
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import likeliest
-from sparseprior.models.features.model import RegressionModel
-from sparseprior.models.ordered import OrderedModel, ranks_of
+from sparseprior.models.column.censoring import one_by_one
+from sparseprior.models.model import Model
 from sparseprior.posterior.bins import Bins, dealt
 from sparseprior.posterior.intervals import Uncertainty, quantiles_of, some_columns
 from sparseprior.posterior.p_values import beyond
@@ -33,14 +33,18 @@ _MOST_ROWS = 1_000  # of a group, where each row has a law of its own
 
 def drift(sampler: Sampler, new: Tally) -> Array:
     """The p-value of each group, all of which have new rows."""
-    if isinstance(model := sampler.model, OrderedModel):
-        past, new = ranks_of(sampler.tally, model.labels), ranks_of(new, model.labels)
-        sampler = replace(sampler, model=model.on_ranks, tally=past)
-    if isinstance(sampler.model, RegressionModel):
+    (model, past), new = sampler.model.unlabelled(sampler.tally), sampler.model.unlabelled(new)[1]
+    sampler = replace(sampler, model=model, tally=past)
+    if _differ(model, new):
         new = _capped(new, np.random.default_rng(sampler.seed))
-        at_once = max(int(_ROWS_AT_ONCE / sampler.size / np.ceil(new.counts).sum() * len(new)), 1)
+        at_once = max(int(_ROWS_AT_ONCE / sampler.size / new.sums(np.ceil(new.counts)).max()), 1)
         sampler = replace(sampler, most_groups=at_once)
     return np.concatenate(sampler.map(lambda own, block: _of_block(own, new.take(block))))
+
+
+def _differ(model: Model, new: Tally) -> bool:
+    """Whether each row needs a law of its own."""
+    return new.values.ndim > 1 and model.kind in ("continuous", "count")
 
 
 def _capped(new: Tally, rng: np.random.Generator) -> Tally:
@@ -50,7 +54,7 @@ def _capped(new: Tally, rng: np.random.Generator) -> Tally:
 
 
 def _of_block(block: Uncertainty, new: Tally) -> Array:
-    if isinstance(block.model, RegressionModel):
+    if _differ(block.model, new):
         return _of_rows(block.model, block.tally, new, block.size, block.rng)
     if block.model.kind == "categorical":
         return _of_categories(block, values_only(new))
@@ -99,17 +103,11 @@ def _of_bins(
     return _judged(np.dstack([scores @ shares[..., None], simulated]), emphasis, least)
 
 
-def _of_rows(
-    model: RegressionModel, past: Tally, new: Tally, size: int, rng: np.random.Generator
-) -> Array:
-    copies = np.ceil(new.counts).astype(np.int64)
-    rows, group = new.values.repeat(copies, axis=0), new.group.repeat(copies)
-    weights = (new.counts / copies).repeat(copies)
-    exposures, sides = model.exposures_and_sides(rows[:, DETAIL])
-    laws = model.predictor(past, group, rows[:, FIRST:], exposures)(slice(None))
-    values = np.vstack(
-        [rows[:, VALUE], model.replicates(past, group, rows[:, FIRST:], exposures, size, rng)]
-    )
+def _of_rows(model: Model, past: Tally, new: Tally, size: int, rng: np.random.Generator) -> Array:
+    new = one_by_one(new)
+    rows, group, weights = Records.of(new), new.group, new.counts
+    laws, sides = model.predictor(past, group, rows)(slice(None)), rows.side
+    values = np.vstack([rows.value, laws.icdf(_simulated_levels(model, past, new, size, rng))])
     high = laws.cdf(values)
     low = high - laws.pmf(values)
     low[0], high[0] = np.choose(
@@ -122,6 +120,19 @@ def _of_rows(
         _EMPHASIS,
         np.bincount(group, weights * _log_tails(low[0], high[0])),
     )
+
+
+def _simulated_levels(
+    model: Model, past: Tally, new: Tally, size: int, rng: np.random.Generator
+) -> Array:
+    """(size, new rows): where rows from each draw of their group's law would rank in its estimate."""
+    model, past = model.standardised(past)
+    longest, group = int(np.diff(new.offsets).max()), new.group
+    drawn = model.draw(past, size, rng).sample(longest, rng).reshape(longest, len(past), size)
+    values, estimate = drawn.swapaxes(1, 2).reshape(-1, len(past)), model.mean(past)
+    levels = estimate.cdf(values) - estimate.pmf(values) * rng.random(values.shape)
+    levels = levels.reshape(longest, size, -1)[np.arange(len(group)) - new.offsets[group], :, group]
+    return np.asarray(levels.T.clip(1e-12, 1 - 1e-12))
 
 
 def _scores(low: Array, high: Array) -> Array:

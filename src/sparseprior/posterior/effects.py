@@ -14,9 +14,10 @@ from sparseprior.core.plotting import Plottable
 from sparseprior.core.types import Array
 from sparseprior.data import frames, labels
 from sparseprior.data.features import MISSING, Feature, hashes, reading_of
+from sparseprior.data.matrix import Records
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
-from sparseprior.models.model import RowModel
+from sparseprior.models.model import Model
 
 _LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _MOST_VALUES, _MOST_CATEGORIES = 24, 12
@@ -81,15 +82,14 @@ def as_text(value: object) -> str:
     )
 
 
-def effects_of(model: RowModel | None, features: tuple[Feature, ...], level: float) -> Effects:
+def effects_of(model: Model, features: tuple[Feature, ...], level: float) -> Effects:
     found = {}
-    for index, feature in enumerate(features if model else ()):
-        assert model
+    for index, feature in enumerate(features if model.sample.shape[1] else ()):
         for name, values, columns, shares in _settings(feature, model.sample[:, index]):
             x = np.tile(model.sample, (len(values) + 1, 1, 1))
             x[1:, :, index] = columns
             means, category = _expected(model, x)
-            effect, half = means[1:] - means[0], ndtri((1 + level) / 2) * model.doubt_in_means(x)
+            effect, half = means[1:] - means[0], ndtri((1 + level) / 2) * model.standard_errors(x)
             size = np.sqrt(shares @ (effect - shares @ effect) ** 2)
             found[name] = Effect(
                 labels.as_array(values), effect, effect - half, effect + half, float(size), category
@@ -137,10 +137,12 @@ def _settings(feature: Feature, own: Array) -> Iterator[tuple[str, list[Any], Ar
         yield feature.name, values, columns, counts / counts.sum()
 
 
-def _expected(model: RowModel, x: Array) -> tuple[Array, object]:
+def _expected(model: Model, x: Array) -> tuple[Array, object]:
     """The mean over each of x's sets of rows; for categories, the chance of the most affected."""
     rows = x.reshape(-1, x.shape[2])
-    laws = model.predictor(Tally.empty(), np.zeros(len(rows), np.int64), rows)(slice(None))
+    laws = model.predictor(
+        Tally.empty(), np.zeros(len(rows), np.int64), Records.new(rows[:, 0], rows)
+    )(slice(None))
     if model.kind != "categorical":
         return laws.mean().reshape(len(x), -1).mean(axis=1), None
     known = laws.categories()

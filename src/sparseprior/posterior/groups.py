@@ -14,12 +14,9 @@ from sparseprior.core.display import nearest
 from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array, Seed
 from sparseprior.data import frames, labels
-from sparseprior.data.matrix import values_only
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.data.weighting import effective
 from sparseprior.distributions.batch import Batch
-from sparseprior.models.model import RowModel
 from sparseprior.posterior.sampler import (
     Sampler,
     blocks_of_groups,
@@ -95,8 +92,7 @@ class Groups:
         """The rows as the model takes them."""
         if self._counted.form.weights is None:
             return self._counted.tally
-        model = self.prior.model
-        return model.admit(weighed(self._counted, plain=not isinstance(model, RowModel)))
+        return self.prior.model.admit(self._counted.weighed)
 
     @cached_property
     def _example(self) -> Batch:
@@ -131,11 +127,6 @@ class Groups:
 
     def _shaped(self, result: Array) -> Any:
         return result[0] if self.single else result
-
-
-def weighed(rows: Rows, *, plain: bool) -> Tally:
-    tally = rows.tally if rows.form.weights is None else effective(rows.tally)
-    return values_only(tally) if plain and rows.is_matrix else tally
 
 
 def _is_mask(label: Any) -> bool:

@@ -17,14 +17,14 @@ from sparseprior.data.matrix import values_only
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.batch import Batch
-from sparseprior.models.model import Model, RowModel
+from sparseprior.models.model import Model
 from sparseprior.models.weights import by_size
 from sparseprior.posterior.intervals import some_columns
-from sparseprior.posterior.simulation import prior_draws
 
 _STAGES = np.array([0, 1, 2, *4 ** np.arange(1, 28)])
 _SIZES = np.array([1, 2, 3, 4, 8, 16, 32, *4 ** np.arange(3, 16)])
 _AMPLE_ROWS, _AMPLE_VALUES = 1_024, 100  # more rows than this hardly change the regret
+_AMPLE_RECORDS = 64  # each is weighed by itself, which takes far longer
 _LEAST_CHECKED = 64
 _TRACE = 1e-9  # of a row, which still tells its group's features
 _LEVELS = np.array([0.003, 0.02, 0.12, 0.3, 0.501, 0.7, 0.88, 0.98, 0.997])
@@ -34,14 +34,20 @@ _SHOULDER, _TAIL, _LEAST_DECAY = 0.2, 0.05, 1.25
 
 
 def p_values(model: Model, tally: Tally, seed: int) -> Array:
-    sizes, regrets = _references(model, tally.rows, seed)
+    parts = blocks(len(tally), model.block_size)
+    standards, tallies = zip(
+        *in_parallel(lambda block: model.standardised(tally.take(block)), parts), strict=True
+    )
+    model, rows = standards[0], np.concatenate([one.rows for one in tallies])
+    sizes, regrets = _references(
+        model, rows, seed, any(_has_records(model, one) for one in tallies)
+    )
 
-    def judge(block: slice) -> Array:
-        groups = tally.take(block)
+    def judge(groups: Tally) -> Array:
         regret, reference = _regret(model, groups), by_size(groups.rows, sizes, regrets)
         return np.where(groups.rows, beyond(regret, reference), 1.0)
 
-    return np.concatenate(in_parallel(judge, blocks(len(tally), model.block_size)))
+    return np.concatenate(in_parallel(judge, tallies))
 
 
 def beyond(found: Array, reference: Array) -> Array:
@@ -55,26 +61,35 @@ def beyond(found: Array, reference: Array) -> Array:
     return np.asarray(np.where(ranked >= _TAIL, ranked, far))
 
 
-def _references(model: Model, rows: Array, seed: int) -> tuple[Array, Array]:
+def _has_records(model: Model, tally: Tally) -> bool:
+    return tally.values.ndim > 1 and model.kind != "vector"
+
+
+def _references(model: Model, rows: Array, seed: int, as_records: bool) -> tuple[Array, Array]:
     """The sizes around those of the groups, and the (sizes, simulated) regrets at each."""
-    most, place = _AMPLE_ROWS, np.interp(rows, _SIZES, np.arange(len(_SIZES)))
-    while most < min(rows.max(), _SIZES[-1]) and _reference(model, most, seed)[1] < _AMPLE_VALUES:
+    most, place = (
+        _AMPLE_RECORDS if as_records else _AMPLE_ROWS,
+        np.interp(rows, _SIZES, np.arange(len(_SIZES))),
+    )
+    while (
+        not as_records
+        and most < min(rows.max(), _SIZES[-1])
+        and _reference(model, most, seed, False)[1] < _AMPLE_VALUES
+    ):
         most *= 4
     sizes = np.unique(_SIZES[np.array([np.floor(place), np.ceil(place)], np.int64)].clip(max=most))
-    return sizes, np.array([_reference(model, int(size), seed)[0] for size in sizes])
+    return sizes, np.array([_reference(model, int(size), seed, as_records)[0] for size in sizes])
 
 
 @lru_cache(maxsize=64)
-def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
+def _reference(model: Model, rows: int, seed: int, as_records: bool) -> tuple[Array, float]:
     """The sorted regrets of simulated groups of this size, and how many values a group has."""
 
     def simulate(block: slice) -> tuple[Array, int]:
         rng = np.random.default_rng([seed, block.start])
         count = block.stop - block.start
-        if isinstance(model, RowModel):
-            tally = model.new_groups(count, rows, rng)
-        else:
-            tally = prior_draws(model, count, rng).tally(rows, rng)
+        make = model.group_maker(count, rng) if as_records else model.true_laws(count, rng).tally
+        tally = make(rows, rng)
         return _regret(model, model.admit(tally)), len(tally.counts)
 
     count = _SIMULATED_VECTORS if model.kind == "vector" else _SIMULATED
@@ -84,9 +99,7 @@ def _reference(model: Model, rows: int, seed: int) -> tuple[Array, float]:
 
 
 def _regret(model: Model, tally: Tally) -> Array:
-    featured = isinstance(model, RowModel)
-    if isinstance(model, RowModel) and (own := model.surprise(tally)) is not None:
-        return own
+    featured = _has_records(model, tally)
     final, total = model.mean(tally), np.zeros(len(tally))
     # Past the sizes that it was tried on, the prior cannot say how much detail is ordinary.
     heaviest = np.minimum(tally.rows, max(model.checked_rows, _LEAST_CHECKED))
@@ -95,7 +108,10 @@ def _regret(model: Model, tally: Tally) -> Array:
         rows = tally.take(going)
         shown = max(weight, _TRACE * featured) / rows.rows
         interim = model.mean(rows.with_counts(rows.counts * shown[rows.group]))
-        loss = _loss(interim, final.take(going), values_only(rows) if featured else rows)
+        if featured and rows.levels is None:  # at their own exposures, rows do not sample `final`
+            loss = _divergence(interim, final.take(going))
+        else:
+            loss = _loss(interim, final.take(going), values_only(rows) if featured else rows)
         total[going] += (np.minimum(heaviest[going], following) - weight) * loss
     return total
 
@@ -116,6 +132,12 @@ def _loss(interim: Batch, final: Batch, rows: Tally) -> Array:
     cuts = final.icdf(for_all(final, _LEVELS))
     cdfs = final.cdf(cuts), interim.cdf(cuts), rows.cdf(cuts + 1e-14 * np.abs(cuts))
     return _mean_log_ratio(*np.diff(cdfs, axis=1, prepend=0, append=1))
+
+
+def _divergence(interim: Batch, final: Batch) -> Array:
+    cuts = final.icdf(for_all(final, _LEVELS))
+    after, before = np.diff([final.cdf(cuts), interim.cdf(cuts)], axis=1, prepend=0, append=1)
+    return _mean_log_ratio(after, before, after)
 
 
 def _mean_log_ratio(final: Array, interim: Array, shares: Array) -> Array:

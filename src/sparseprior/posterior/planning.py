@@ -24,7 +24,6 @@ from sparseprior.posterior.intervals import (
     draws_for,
     groups_at_once,
 )
-from sparseprior.posterior.simulation import group_maker
 
 MOST_ROWS = 1_000_000  # a target that needs more is out of reach
 _SIZES = np.array([0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096])
@@ -150,7 +149,7 @@ def learning_curve(model: Model, measure: Measure, seed: int) -> LearningCurve:
     """The measure, averaged over groups simulated from the prior at each size."""
     rng = np.random.default_rng(seed)
     trials = _TRIALS_OF_VECTORS if model.kind == "vector" else _TRIALS
-    simulate = group_maker(model, trials, rng)
+    simulate = model.group_maker(trials, rng)
     draws = draws_for(measure.level, _DRAWS)
     tick = ticker("Planning", len(_SIZES))
 

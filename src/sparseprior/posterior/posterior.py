@@ -25,9 +25,9 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch, numbers, probabilities
 from sparseprior.distributions.distribution import Distribution, against_members
 from sparseprior.distributions.draws import Draws
-from sparseprior.models.model import RowModel
 from sparseprior.posterior import decisions, planning
 from sparseprior.posterior.decisions import Comparison
+from sparseprior.posterior.drift import drift
 from sparseprior.posterior.groups import Groups
 from sparseprior.posterior.intervals import (
     Column,
@@ -107,10 +107,12 @@ class Posterior(Groups, Plottable, Readable):
 
     def adjusted(self) -> Posterior:
         """Every group at the table's common mix of row features: a like-for-like comparison."""
-        model = self.prior.model
-        if not isinstance(model, RowModel):
-            return self
-        return replace(self, prior=replace(self.prior, model=model.adjusted()))
+        model = self.prior.model.adjusted()
+        return (
+            self
+            if model is self.prior.model
+            else replace(self, prior=replace(self.prior, model=model))
+        )
 
     def summary(
         self,
@@ -264,8 +266,6 @@ class Posterior(Groups, Plottable, Readable):
         return self._drift(self._apart(rows), rng)
 
     def _drift(self, later: Posterior, rng: Seed) -> Any:
-        from sparseprior.posterior.drift import drift  # it loads the models of features
-
         places = np.zeros(1, np.int64) if self.single else self._lookup.many(later.groups)
         if len(places) and (places < 0).all():
             self._position(labels.plain(later.groups[:1])[0])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,14 +14,14 @@ from sparseprior.core.types import Array
 from sparseprior.data import features, labels
 from sparseprior.data.features import Feature
 from sparseprior.data.gathering import exposures_of, group_labels
+from sparseprior.data.matrix import Records
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.distribution import Distribution
-from sparseprior.models.model import Model, RowModel
+from sparseprior.models.model import Model, Predictor
 
 _ROWS_AT_ONCE = 2_048
-_MOST_KEPT = 20_000  # groups, whose estimates are made once for all blocks
 
 
 def predict(
@@ -35,7 +34,7 @@ def predict(
     else:
         distinct, codes = group_labels(groups, table, counted.group_names)
         positions = np.append(labels.Lookup(counted.groups).many(distinct), -1)[codes]
-    x = np.zeros((len(positions), 0)) if x is None else x
+    x = np.zeros((len(positions), 0)) if x is None else x[:, : model.sample.shape[1]]
     exposures = np.ones(()) if exposure is None else exposures_of(exposure, table)
     if len(x) != len(positions) or exposures.shape not in ((), positions.shape):
         raise InputError("The labels, the features and the exposures must have one entry per row.")
@@ -46,9 +45,8 @@ def predict(
     if used[0] < 0:  # new groups are all one, which has no rows
         offsets, depth = np.append(0, tally.offsets), np.append(Tally.empty().depth, tally.depth)
         tally = replace(tally, offsets=offsets, depth=depth)
-    return Distribution(
-        _Rows(model, tally, members, x, exposures), blocks(len(members), _ROWS_AT_ONCE)
-    )
+    rows = Records.new(np.zeros(len(x)), x)._replace(exposure=exposures + np.zeros(len(x)))
+    return Distribution(_Lazy(model, tally, members, rows), blocks(len(members), _ROWS_AT_ONCE))
 
 
 def _length(table: Any) -> int:
@@ -56,26 +54,17 @@ def _length(table: Any) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class _Rows:
+class _Lazy:
+    """The groups are conditioned when the first block is asked for."""
+
     model: Model
     tally: Tally
     members: Array
-    x: Array
-    exposures: Array
+    rows: Records
 
     def __call__(self, block: slice) -> Batch:
-        if isinstance(self.model, RowModel):
-            return self._predictor(block)
-        if len(self.tally) <= _MOST_KEPT:
-            return self._estimates.take(self.members[block])
-        used, members = np.unique(self.members[block], return_inverse=True)
-        return self.model.mean(self.tally.take(used)).take(members)
+        return self._predictor(block)
 
     @cached_property
-    def _predictor(self) -> Callable[[slice], Batch]:
-        assert isinstance(self.model, RowModel)
-        return self.model.predictor(self.tally, self.members, self.x, self.exposures)
-
-    @cached_property
-    def _estimates(self) -> Batch:
-        return self.model.mean(self.tally)
+    def _predictor(self) -> Predictor:
+        return self.model.predictor(self.tally, self.members, self.rows)

@@ -19,16 +19,14 @@ from sparseprior.core.types import Array, Kind, Seed
 from sparseprior.data.features import Feature
 from sparseprior.data.forms import Form, RowOptions
 from sparseprior.data.gathering import gather
-from sparseprior.data.matrix import FIRST, as_matrix, recounted
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
 from sparseprior.models.exact import finite
 from sparseprior.models.exact.mixture import Mixture
-from sparseprior.models.model import Model, RowModel
+from sparseprior.models.model import Model
 from sparseprior.posterior import planning, ratios
 from sparseprior.posterior.effects import Effects, effects_of
-from sparseprior.posterior.groups import weighed
 from sparseprior.posterior.intervals import checked_level
 from sparseprior.posterior.planning import LearningCurve, Measure, RowsNeeded
 from sparseprior.posterior.posterior import Posterior
@@ -97,20 +95,25 @@ class Prior(Plottable, Readable):
 
     def _condition(self, rows: Rows) -> Posterior:
         """`update` for rows that are already counted."""
+        rows = self._in_use(rows)
+        if rows.form.weights is None:
+            return Posterior(self, replace(rows, tally=self.model.admit(rows.tally)))
+        self.model.admit(
+            rows.weighed
+        )  # only to check: weights count once a group's rows are all in
+        return Posterior(self, rows)
+
+    def _in_use(self, rows: Rows) -> Rows:
+        """The rows without any features that the model leaves unused, if it can take the rest."""
         self._form.check(rows.form)
-        if isinstance(self.model, RowModel):
-            form = rows.form.joined(replace(rows.form, censored=self._form.censored))
-            rows = replace(rows, tally=as_matrix(rows.tally), features=self._features, form=form)
-        elif rows.form.weights is None:
-            rows = rows.plain
-        else:  # the model sees these only once a group's rows are all in, and weighed
-            self.model.admit(rows.plain.tally)
-            bare = as_matrix(rows.tally).values[:, :FIRST]
-            return Posterior(
-                self,
-                replace(rows, tally=recounted(rows.tally, bare, rows.tally.levels), features=()),
-            )
-        return Posterior(self, replace(rows, tally=self.model.admit(rows.tally)))
+        if rows.form.censored is not None and not self.model.takes_censored:
+            raise InputError(f"This prior ({self.model.describe()}) takes no censored rows.")
+        if self.model.takes_censored and not rows.is_matrix and rows.tally.values.ndim > 1:
+            columns = rows.tally.values.shape[1]
+            raise InputError(f"This prior is for one column, but the rows have {columns}.")
+        if self.model.sample.shape[1]:
+            return replace(rows, features=self._features)
+        return rows.featureless
 
     def estimate(self, rule: str = "mean", **options: Any) -> Distribution:
         """The distribution of a group with no rows yet; see `Posterior.estimate`."""
@@ -120,8 +123,7 @@ class Prior(Plottable, Readable):
         """What each feature does to the expected value, with intervals. It prints and plots."""
         if not self.features:
             raise InputError("This prior has no features; learn one with features=[...].")
-        model = self.model.adjusted() if isinstance(self.model, RowModel) else None
-        return effects_of(model, self._features, checked_level(level))
+        return effects_of(self.model.adjusted(), self._features, checked_level(level))
 
     def learning_curve(self, *, rng: Seed = 0, **measure: Any) -> LearningCurve:
         """A typical group's expected error by its number of rows; options as in `rows_needed`."""
@@ -146,8 +148,7 @@ class Prior(Plottable, Readable):
         """The weights of the atoms, or of a mixture's priors, that make these groups likeliest."""
         rows = self._gather(values, groups, **options)
         rows.warn()
-        self._form.check(rows.form)
-        best = reweight(self.model, weighed(rows, plain=True), tolerance)
+        best = reweight(self.model, self._in_use(rows).weighed, tolerance)
         return Reweighted(replace(self, model=self.model.with_weights(best.weights)), *best)
 
     def likelihood_ratio(

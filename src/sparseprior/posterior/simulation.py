@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -16,29 +15,12 @@ from sparseprior.core.types import Array, Seed
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.discrete import as_masses, has_categories, positions
-from sparseprior.models.model import Model, RowModel
+from sparseprior.models.model import Model
 
 _NUMBERS_AT_ONCE = 4_000_000
 _MOST_AT_ONCE = 128
 
 Score = Callable[[Batch, np.random.Generator], Array]
-
-
-def prior_draws(model: Model, size: int, rng: np.random.Generator) -> Batch:
-    """True laws of `size` new groups, each drawn given a first row of its own.
-
-    That is still a draw from the prior, and it lets a learned one place narrow groups.
-    """
-    return model.draw(model.admit(model.mean(Tally.empty(size)).tally(1, rng)), 1, rng)
-
-
-def group_maker(
-    model: Model, size: int, rng: np.random.Generator
-) -> Callable[[int, np.random.Generator], Tally]:
-    """What simulates `size` new groups of any number of rows."""
-    if isinstance(model, RowModel):
-        return partial(model.new_groups, size)
-    return partial(model.simulate, prior_draws(model, size, rng))
 
 
 @dataclass(frozen=True)
@@ -49,10 +31,6 @@ class Simulation:
     truth: Model
     rows: int
     trials: int
-
-    def __post_init__(self) -> None:
-        if isinstance(self.model, RowModel):
-            raise InputError("Risk is simulated for priors without features; see sp.backtest.")
 
     def run(self, score: Score, rng: Seed, *, threaded: bool = True) -> Array:
         """`score(true laws, rng)` for every trial, a block at a time, along the first axis."""

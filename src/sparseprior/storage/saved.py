@@ -11,14 +11,14 @@ import numpy as np
 from sparseprior.core import limits
 from sparseprior.core.errors import InputError
 from sparseprior.data.files.atomic import replacing
-from sparseprior.data.matrix import FIRST, VALUE
+from sparseprior.data.matrix import FIRST_FEATURE, VALUE
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
-from sparseprior.storage import archive, version_1
+from sparseprior.storage import archive, version_1, version_2
 from sparseprior.storage.archive import Part
 from sparseprior.storage.schema import SCHEMA
 
-VERSION = 2
+VERSION = 3
 
 _TAGS = {f"sparseprior.{entry.home}": tag for tag, entry in SCHEMA.items()}
 
@@ -42,6 +42,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             version, tree = archive.Reader(zipfile.ZipFile(stream)).read(VERSION)
             tree = version_1.upgraded(tree) if version == 1 else tree
+            tree = version_2.upgraded(tree) if version <= 2 else tree
             if not isinstance(tree, Part) or tree.tag not in ("prior", "posterior"):
                 raise ValueError("it holds neither")
             content = _built(tree)
@@ -103,7 +104,7 @@ def _check_tally(tally: Tally) -> None:
     ):
         raise ValueError("its counts are inconsistent")
     if values.ndim == 2:
-        limits.refuse_past(limits.COLUMNS + FIRST, values.shape[1], "columns")
+        limits.refuse_past(limits.COLUMNS + FIRST_FEATURE, values.shape[1], "columns")
     if tally.levels is not None:
         limits.refuse_past(limits.CATEGORIES, len(tally.levels), "categories")
         codes = values if values.ndim == 1 else values[:, VALUE]

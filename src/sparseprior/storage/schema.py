@@ -59,7 +59,8 @@ _NUMBER, _WHOLE, _FLAG, _TEXT = _plain(int, float), _plain(int), _plain(bool), _
 _VECTOR, _MATRIX, _MATRICES = (_array("fi", dimensions) for dimensions in (1, 2, 3))
 _OFFSETS, _FLAGS, _LABELS = _array("i", 1), _array("b", 1), _array("biufmMOSUT", 1)
 _NAMES, _ATOMS, _WEIGHTS = _list(_TEXT), _part("atoms"), _part("stacking weights")
-_OF_ROWS = ("latent", "counts", "ordered rows", "many categories")
+_OF_ROWS = ("regression model", "per exposure", "many categories")
+_OF_NUMBERS, _MIXES = _part("numbers", "regression model"), _list(_part("mix"))
 _ADDITIVE, _TREES = _part("additive"), _optional(_part("trees"))
 _EXACT = (
     *("finite", "finite masses", "mixture", "dirichlet"),
@@ -141,6 +142,8 @@ SCHEMA = {
         tree=_part("polya tree"),
         latent=_optional(_part("latent factors")),
         whole=_FLAG,
+        horizons=_list(_NUMBER, 2),
+        limits=_optional(_MATRIX),
     ),
     "categories": _entry(
         "models.column.categories.CategoricalModel",
@@ -148,8 +151,9 @@ SCHEMA = {
         on_ranks=_part("numbers"),
     ),
     "ordered": _entry(
-        "models.ordered.OrderedModel", labels=_LABELS, on_ranks=_part("numbers"), is_stated=_FLAG
+        "models.ordered.OrderedModel", labels=_LABELS, inner=_OF_NUMBERS, is_stated=_FLAG
     ),
+    "per exposure": _entry("models.per_exposure.PerExposure", inner=_OF_NUMBERS, exposures=_VECTOR),
     "ranking": _entry("distributions.ranked.Ranking", known=_LABELS),
     "families": _entry(
         "models.column.base_measure.Families",
@@ -160,6 +164,17 @@ SCHEMA = {
         reach=_list(_NUMBER, 2),
         evidence_power=_NUMBER,
         judging_rows=_NUMBER,
+        rates=_optional(_part("rate prior")),
+    ),
+    "rate prior": _entry(
+        "models.families.rates.RatePrior",
+        means=_VECTOR,
+        shapes=_VECTOR,
+        weights=_VECTOR,
+        noises=_MATRIX,
+        noise_weights=_VECTOR,
+        exposures=_VECTOR,
+        standard=_NUMBER,
     ),
     "cells": _entry("models.column.cells.Cells", edges=_VECTOR),
     "location scale": _entry(
@@ -169,6 +184,7 @@ SCHEMA = {
         frame=_VECTOR,
         nodes=_MATRIX,
         atoms=_ATOMS,
+        is_coarse=_FLAG,
     ),
     "hyperprior": _entry(
         "models.families.location_scale.Hyperprior",
@@ -190,6 +206,7 @@ SCHEMA = {
         training_rows=_NUMBER,
         least_coarseness=_NUMBER,
         ordered=_FLAG,
+        least_tie=_WHOLE,
     ),
     "latent factors": _entry(
         "models.latent.LatentFactors",
@@ -202,52 +219,44 @@ SCHEMA = {
     "feature": _entry(
         "data.features.Feature", name=_TEXT, kind=_among(FeatureKind), levels=_LABELS
     ),
-    "latent": _entry(
-        "models.features.latent.LatentModel",
-        horizons=_VECTOR,
-        censoring=_MATRIX,
+    "regression model": _entry(
+        "models.regression.model.RegressionModel",
+        engine=_part("numbers"),
+        regressions=_list(_part("regression")),
+        link=_part("shift", "hurdle", "exposure"),
+        population=_part("population"),
         scale=_part("scale"),
-        axis=_part("axis"),
-        regression=_part("regression"),
-        residuals=_part("residuals"),
-        population=_part("population"),
         whole=_FLAG,
-        most_rows=_NUMBER,
+        limits=_optional(_MATRIX),
         at_common_mix=_FLAG,
     ),
-    "counts": _entry(
-        "models.features.counts.CountModel",
-        regression=_part("regression"),
-        population=_part("population"),
-        most_rows=_NUMBER,
-        at_common_mix=_FLAG,
-        rates=_part("rates"),
-        exposures=_VECTOR,
+    "shift": _entry(
+        "models.regression.shift.Shift",
+        axis=_part("axis"),
+        centre=_NUMBER,
+        noise=_NUMBER,
+        spread=_NUMBER,
+        optimism=_list(_NUMBER, 2),
+        origin=_NUMBER,
     ),
-    "rates": _entry(
-        "models.features.counts.RatePrior",
-        noise=_part("count noise"),
-        effects=_part("standard shape"),
+    "hurdle": _entry(
+        "models.regression.hurdle.Hurdle",
         centre=_NUMBER,
         spread=_NUMBER,
+        amounts=_optional(_part("shift")),
     ),
-    "count noise": _entry(
-        "models.features.count_noise.CountNoise", linear=_NUMBER, square=_NUMBER, zeros=_NUMBER
-    ),
-    "ordered rows": _entry(
-        "models.ordered.OrderedRows", labels=_LABELS, on_ranks=_part("latent"), is_stated=_FLAG
-    ),
+    "exposure": _entry("models.regression.exposure.Exposure", centre=_NUMBER, spread=_NUMBER),
     "many categories": _entry(
-        "models.features.categories.ManyCategories",
+        "models.regression.categories.ManyCategories",
         plain=_part("categories"),
         design=_part("design"),
         coefficients=_MATRIX,
-        most_hints=_NUMBER,
+        most_pseudo_rows=_NUMBER,
         examples=_MATRIX,
     ),
-    "axis": _entry("models.features.axis.Axis", warp=_part("warp"), marks=_VECTOR),
+    "axis": _entry("models.regression.axis.Axis", warp=_part("warp"), marks=_VECTOR),
     "regression": _entry(
-        "models.features.regression.Regression",
+        "models.regression.regression.Regression",
         encoder=_part("encoder"),
         location=_ADDITIVE,
         group_trees=_TREES,
@@ -260,7 +269,7 @@ SCHEMA = {
         new_variance=_NUMBER,
     ),
     "encoder": _entry(
-        "models.features.regression.Encoder",
+        "models.regression.regression.Encoder",
         first=_ADDITIVE,
         is_category=_FLAGS,
         of_group=_FLAGS,
@@ -268,11 +277,11 @@ SCHEMA = {
         mix_strength=_NUMBER,
     ),
     "additive": _entry(
-        "models.features.design.Additive", design=_part("design"), coefficients=_VECTOR
+        "models.regression.design.Additive", design=_part("design"), coefficients=_VECTOR
     ),
-    "design": _entry("models.features.design.Design", terms=_list(_part("term"))),
+    "design": _entry("models.regression.design.Design", terms=_list(_part("term"))),
     "term": _entry(
-        "models.features.design.Term",
+        "models.regression.design.Term",
         feature=_WHOLE,
         reading=_among(Reading),
         form=_TEXT,
@@ -280,31 +289,26 @@ SCHEMA = {
         of_group=_FLAG,
     ),
     "trees": _entry(
-        "models.features.trees.Trees",
+        "models.regression.trees.Trees",
         starts=_OFFSETS,
         roots=_OFFSETS,
         inputs=_OFFSETS,
         values=_VECTOR,
         children=_array("i", 2),
     ),
-    "residuals": _entry(
-        "models.features.residuals.ResidualPrior",
-        noise=_part("standard shape"),
-        effects=_part("standard shape"),
-        spread=_NUMBER,
-        scale_spread=_NUMBER,
-        tree=_part("polya tree"),
-    ),
-    "standard shape": _entry("models.features.shape.Shape", masses=_VECTOR),
     "population": _entry(
-        "models.features.model.Population",
+        "models.regression.population.Population",
         sample=_MATRIX,
         typical=_MATRIX,
-        common=_part("mix"),
-        overall=_part("mix"),
+        common=_MIXES,
+        overall=_MIXES,
     ),
     "mix": _entry(
-        "models.features.mixes.Mix", rows=_MATRIX, locations=_MATRIX, blurs=_MATRIX, scales=_MATRIX
+        "models.regression.mixes.Mix",
+        rows=_MATRIX,
+        locations=_MATRIX,
+        blurs=_MATRIX,
+        scales=_MATRIX,
     ),
     # Vectors.
     "vectors": _entry(

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from sparseprior.core.types import Array
-from sparseprior.data.matrix import DETAIL, FIRST, VALUE
+from sparseprior.data.matrix import Records, without_features
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.learning.backtest import design
 from sparseprior.learning.backtest.result import Backtest, Score
-from sparseprior.models.features.model import RegressionModel
+from sparseprior.models.model import Model
 from sparseprior.posterior.prior import Prior
 
 _LEAST_LOG_CHANCE = -18.0  # so that one wild row cannot decide
@@ -33,17 +33,17 @@ def run_by_likelihood(
         training = replace(table, tally=table.tally.take(np.delete(np.arange(len(tally)), fold)))
         groups = tally.take(fold)
         hidden, rest = groups.split(design.to_hide(groups.rows, rows), rng)
-        shown, bare = rest.split(rows, rng)[0], _bare(hidden)
-        model = blind = _model(learn(training))
+        shown, bare = rest.split(rows, rng)[0], without_features(hidden)
+        model = blind = learn(training).model
         if table.features:
-            blind = _model(learn(replace(training, tally=_bare(training.tally), features=())))
+            blind = learn(training.featureless).model
         marks: dict[str | int, Array] = {
             "sparseprior": _marks(model, shown, hidden),
             "pool": _marks(blind, Tally.empty(len(fold)), bare),
-            "no features": _marks(blind, _bare(shown), bare),
+            "no features": _marks(blind, without_features(shown), bare),
         }
         for size in sizes:
-            own = _bare(shown if size == rows else rest.split(size, rng)[0])
+            own = without_features(shown if size == rows else rest.split(size, rng)[0])
             marks[size] = np.where(rest.rows >= size, _marks(blind.unpooled(), own, bare), np.nan)
         return {**marks, "alone": marks[rows]}
 
@@ -60,26 +60,26 @@ def run_by_likelihood(
     )
 
 
-def _model(prior: Prior) -> RegressionModel:
-    assert isinstance(prior.model, RegressionModel)
-    return prior.model
-
-
-def _bare(tally: Tally) -> Tally:
-    return replace(tally, values=tally.values[:, :FIRST])
-
-
-def _marks(model: RegressionModel, shown: Tally, hidden: Tally) -> Array:
-    logs = np.maximum(model.log_chances(shown, hidden), _LEAST_LOG_CHANCE)
-    return np.asarray(hidden.sums(hidden.counts * logs) / hidden.rows)
+def _marks(model: Model, shown: Tally, hidden: Tally) -> Array:
+    """Each group's mean log chance of its hidden rows."""
+    if not model.sample.shape[1]:
+        shown, hidden = without_features(shown), without_features(hidden)
+    (model, shown), hidden = model.unlabelled(shown), model.unlabelled(hidden)[1]
+    rows = Records.of(hidden)
+    laws, values = model.predictor(shown, hidden.group, rows)(slice(None)), rows.value[None]
+    below = laws.cdf(values)[0]
+    censored = np.where(rows.side > 0, 1 - below, below - laws.pmf(values)[0])
+    logs = np.where(rows.side, np.log(censored.clip(min=1e-12)), laws.logpdf(values)[0])
+    return np.asarray(hidden.sums(hidden.counts * logs.clip(min=_LEAST_LOG_CHANCE)) / hidden.rows)
 
 
 def _halved(tally: Tally, rng: np.random.Generator) -> Tally:
     """Each group's one row as two, with its events dealt between the halves of its exposure."""
-    halves = np.concatenate([tally.values] * 2)
-    first = rng.binomial(tally.values[:, VALUE].astype(np.int64), 0.5)
-    halves[:, VALUE], halves[:, DETAIL] = (
-        np.append(first, tally.values[:, VALUE] - first),
-        halves[:, DETAIL] / 2,
+    rows = Records.of(tally)
+    first = rng.binomial(rows.value.astype(np.int64), 0.5)
+    halves = [
+        rows._replace(value=own, exposure=rows.exposure / 2) for own in (first, rows.value - first)
+    ]
+    return Tally.of(
+        np.tile(tally.group, 2), np.vstack([half.matrix for half in halves]), None, len(tally)
     )
-    return Tally.of(np.tile(tally.group, 2), halves, None, len(tally))

@@ -12,7 +12,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.progress import ticker
 from sparseprior.core.threads import in_parallel
 from sparseprior.core.types import Array, Kind, Seed
-from sparseprior.data.matrix import FIRST, VALUE, values_only
+from sparseprior.data.matrix import VALUE, Records, values_only
 from sparseprior.data.rows import Rows
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.distribution import Distribution
@@ -20,8 +20,7 @@ from sparseprior.learning.backtest import design
 from sparseprior.learning.backtest.judges import EachRow, Exam, OfCategories, OfNumbers
 from sparseprior.learning.backtest.result import ERRORS, METHODS, METRICS, Backtest, Score
 from sparseprior.learning.fit import fit_prior
-from sparseprior.learning.scale import Step, Support, stated_scale, with_inferred
-from sparseprior.models.model import RowModel
+from sparseprior.learning.scale import Step, Support, stated_of, with_inferred
 from sparseprior.posterior.intervals import some_columns
 from sparseprior.posterior.prior import Prior
 
@@ -161,7 +160,7 @@ def _judges(
 ) -> list[Judge]:
     if tally.levels is not None:
         return [OfCategories(tally.levels)]
-    stated = stated_scale(math.prod(tally.values.shape[1:]), kind, support, step)
+    stated = stated_of(math.prod(tally.values.shape[1:]), kind, support, step)
     scale = with_inferred(stated, tally.values)
     if prior.kind == "vector":
         return [OfNumbers.of(tally, k, scale) for k in some_columns(prior.estimate()._batch)]
@@ -193,13 +192,14 @@ def _with_features(
     assert learned.with_features
     model = learned.with_features.model
     known = learned.prior.estimate().categories if model.kind == "categorical" else np.zeros(0)
-    if not isinstance(model, RowModel):
+    if not model.sample.shape[1]:
         return judge.marks(
             Distribution._of(model.mean(model.admit(values_only(shown)))), exam, known
         )
     rows, counts = hidden.padded(int(np.diff(hidden.offsets).max()))
     members = np.tile(np.arange(len(shown)), len(rows))
-    laws = model.predictor(shown, members, rows[..., FIRST:].reshape(len(members), -1))(slice(None))
+    each = Records.of(replace(hidden, values=rows.reshape(len(members), -1)))
+    laws = model.predictor(shown, members, each)(slice(None))
     return judge.marks(EachRow(laws, counts / hidden.rows), exam, known)
 
 

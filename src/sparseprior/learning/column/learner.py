@@ -9,6 +9,7 @@ import numpy as np
 from sparseprior.core.progress import ticker
 from sparseprior.core.threads import in_parallel, meanwhile
 from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
 from sparseprior.learning import stacking
 from sparseprior.learning.column.scoring import Exam
 from sparseprior.learning.column.training import Training
@@ -20,8 +21,10 @@ from sparseprior.models.column.numeric import NumericModel, updated
 from sparseprior.models.column.polya_tree import PolyaTree
 from sparseprior.models.column.tails import bulk
 from sparseprior.models.families.location_scale import LocationScale
+from sparseprior.models.families.rates import RatePrior
 from sparseprior.models.families.tilts import TiltFit, matched
 from sparseprior.models.latent import LatentFactors, fit_latent_factors
+from sparseprior.models.observations import Observations
 from sparseprior.models.scale import Scale
 from sparseprior.models.weights import StackingWeights
 
@@ -33,10 +36,26 @@ _ALL_ATOMS, _LEAST_ATOMS = 1_408, 192
 _EVIDENCE_POWER, _JUDGING_ROWS = 0.5, 250.0
 _BELIEF = {"pool": 0.1, "exemplars": 0.5}  # in each family's share; 1 for the others
 _BELIEF_IN_LOCATION_SCALE = 3.0
+_BELIEF_IN_RATES = 10.0  # only that family is exact at every exposure
 _MOST_LOG_ODDS = 1.0  # that the groups do not differ at all
 _LEAST_LOG_SHARE, _LOG_ODDS_OF_OUTLIERS = -4.0, -7.0
 _REACH, _LEAST_REACH, _ROWS_TO_SHOW_A_SCALE = 1.5, 3.0, 8
 _MOVES_BETTER = 0.05  # nats a row, of tempered evidence
+
+
+class Source(NamedTuple):
+    """The rows as they were recorded, where the families are fitted to imputed values."""
+
+    rows: Tally  # of the same groups
+    # From some shown and some hidden rows: the first as observations, and the others as values.
+    split: Callable[[Families, Tally, Tally, np.random.Generator], tuple[Observations, Tally]]
+    rates: RatePrior | None = None
+
+
+def _as_they_are(
+    families: Families, shown: Tally, hidden: Tally, _: np.random.Generator
+) -> tuple[Observations, Tally]:
+    return families.observe(shown), hidden
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,7 @@ class Column:
     families: Callable[[Training, TiltFit, np.random.Generator], Makers]
     location_scale: Callable[[], LocationScale | None]  # waits for its fit
     tree: PolyaTree  # with the shares that are believed before the evidence
+    source: Source | None = None
 
 
 class _Fold(NamedTuple):
@@ -72,24 +92,28 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
         tilts, makers = _makers(training := table.take(kept), column, own)
         return _Fold(training, tilts, {name: make(_ATOMS) for name, make in makers.items()})
 
-    trials = cross_fit(table.tally, fit_fold, _SPLITS, rng)
+    source = column.source or Source(table.tally, _as_they_are)
+    trials = cross_fit(source.rows, fit_fold, _SPLITS, rng)
     tilts, makers = _makers(table, column, rng)
     names = [name for name in makers if all(name in trial.fit.atoms for trial in trials)]
     fitted = column.location_scale()
     tick()
-    settings = (np.inf, np.inf), _EVIDENCE_POWER, _JUDGING_ROWS
+    settings = (np.inf, np.inf), _EVIDENCE_POWER, _JUDGING_ROWS, source.rates
 
     def examine(job: tuple[Trial[_Fold], np.random.Generator]) -> Exam:
-        shared = tuple(job[0].fit.atoms[name] for name in names)
+        trial, own = job
+        shared = tuple(trial.fit.atoms[name] for name in names)
         families = Families(column.scale, table.cells, shared, fitted, *settings)
-        return Exam.of(families, job[0], table.pool if column.tree.ordered else None, job[1])
+        shown, hidden = source.split(families, trial.shown, trial.hidden, own)
+        pool = table.pool if column.tree.ordered else None
+        return Exam.of(families.condition(shown), hidden, trial.weights, pool, own)
 
     exams = in_parallel(examine, list(zip(trials, rng.spawn(len(trials)), strict=True)))
     record = Record.joined(in_parallel(Exam.of_families, exams))
     apart = fitted is not None and _moves_better(record)
     own = rng.spawn(1)[0]
     with meanwhile(lambda: None if apart else _latent(table, trials[0].fit, own)) as factors:
-        stacked = _stacked(record, names, fitted is not None)
+        stacked = _stacked(record, names, source.rates is not None, fitted is not None)
         tick()
         reach = _reach(exams, stacked, table.tally.values) if column.tree.ordered else settings[0]
         tree = _tree(column.tree, [exam.with_reach(reach) for exam in exams], stacked)
@@ -123,9 +147,10 @@ def _makers(training: Training, column: Column, rng: np.random.Generator) -> tup
     }
 
 
-def _stacked(record: Record, names: list[str], moving: bool) -> StackingWeights:
+def _stacked(record: Record, names: list[str], rates: bool, moving: bool) -> StackingWeights:
     """The stack of the families, averaged with the pool alone by their odds."""
-    belief = [_BELIEF.get(name, 1.0) for name in names] + [_BELIEF_IN_LOCATION_SCALE] * moving
+    belief = [_BELIEF.get(name, 1.0) for name in names]
+    belief += [_BELIEF_IN_RATES] * rates + [_BELIEF_IN_LOCATION_SCALE] * moving
     weights = stacking.pruned(stacking.fit_weights(record, np.array(belief)), record)
     pool = names.index("pool")
     gain = record.score(weights) - record.scores_alone()[pool]
@@ -151,7 +176,7 @@ def _reach(exams: list[Exam], weights: StackingWeights, values: Array) -> tuple[
     apart: list[Array] = []
     bulks = []
     for bases, hidden in ((exam.bases, exam.hidden) for exam in exams):
-        rows = bases.observed.tally.rows
+        rows = bases.observed.rows
         median, width = bulk(bases.blend(weights(rows, bases.log_evidence)))
         bulks.append([median, width])
         ends = hidden.values[np.array([hidden.offsets[:-1], hidden.offsets[1:] - 1])]
@@ -167,7 +192,7 @@ def _tree(believed: PolyaTree, exams: list[Exam], weights: StackingWeights) -> P
     """The levels' shares belong to the table, so they are the same at every size."""
 
     def of_levels(exam: Exam) -> Record:
-        shares = weights(exam.bases.observed.tally.rows, exam.bases.log_evidence)
+        shares = weights(exam.bases.observed.rows, exam.bases.log_evidence)
         update = updated(exam.bases, shares, believed)
         return exam.record(update.mean, update.log_evidence)
 

@@ -1,5 +1,6 @@
 """Learning the prior of one numeric column."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,13 +11,15 @@ from sparseprior.core.threads import meanwhile
 from sparseprior.core.types import Array, Kind
 from sparseprior.data.tally import Tally
 from sparseprior.learning.column.cutting import cut_cells
-from sparseprior.learning.column.learner import Column, Makers, learn_column, tree_levels
+from sparseprior.learning.column.learner import Column, Makers, Source, learn_column, tree_levels
 from sparseprior.learning.column.location_scale import fit_location_scale
 from sparseprior.learning.column.pool import pooled_masses
 from sparseprior.learning.column.training import Training, row_weights
 from sparseprior.learning.outliers import fences, without_outliers
-from sparseprior.learning.scale import with_inferred
+from sparseprior.learning.scale import Stated, with_inferred
+from sparseprior.learning.stacking import DROPPED
 from sparseprior.models.atoms import Atoms
+from sparseprior.models.column.base_measure import Families
 from sparseprior.models.column.cells import Cells
 from sparseprior.models.column.numeric import NumericModel
 from sparseprior.models.column.polya_tree import PolyaTree
@@ -24,9 +27,11 @@ from sparseprior.models.column.slots import compact, extents
 from sparseprior.models.families.exemplars import exemplars
 from sparseprior.models.families.location_scale import LocationScale
 from sparseprior.models.families.probit import Probit, fit_probit
+from sparseprior.models.families.rates import RatePrior
 from sparseprior.models.families.tilts import TiltFit, fit_tilts, orthonormal
 from sparseprior.models.observations import Observations
 from sparseprior.models.scale import Scale
+from sparseprior.models.weights import StackingWeights
 
 _DIRECTIONS = 16
 _SATURATION = 2.0  # in normal scores; further out, a tilt scales a whole tail alike
@@ -40,32 +45,56 @@ _DEPARTURE, _COARSE_WORTH = 0.01, (50.0, 0.15)
 
 
 def learn_numeric(
-    sample: Tally, stated: Scale, kind: Kind | None, rng: np.random.Generator
+    sample: Tally, stated: Stated, kind: Kind | None, rng: np.random.Generator
 ) -> NumericModel:
     sample = without_outliers(sample, fences(sample))
-    distinct, where = np.unique(sample.values, return_inverse=True)
+    distinct = np.unique(sample.values)
     scale = with_inferred(stated, distinct)
-    if kind is None and np.isin(distinct, (0, 1)).all() and np.isinf(stated.support).all():
+    if kind is None and np.isin(distinct, (0, 1)).all() and not stated.has_support.any():
         scale = replace(scale, usual=replace(scale.usual, high=np.ones(1)))
+    return replace(learn_values(sample, scale, rng), whole=scale.counts(kind))
+
+
+def learn_values(
+    sample: Tally,
+    scale: Scale,
+    rng: np.random.Generator,
+    source: Source | None = None,
+    better: Callable[[LocationScale | None], LocationScale | None] = lambda family: family,
+) -> NumericModel:
+    """`better` may put another location-scale family in place of the one that fits these values."""
+    distinct, where = np.unique(sample.values, return_inverse=True)
     rule, weights = scale.recording[0], row_weights(sample.rows)[sample.group]
     cells = cut_cells(distinct, np.bincount(where, sample.counts * weights), rule)
     is_closed = bool(np.isfinite(rule.ends).all())
     pool = partial(pooled_masses, cells, float(rule.step), is_closed=is_closed)
     table = Training.of(compact(sample, cells), cells, pool, rng)
     probit = fit_probit(table.pool, table.counts[table.preferred[:_GROUPS_FITTED]], rng)
-    tree = PolyaTree(
-        *tree_levels(_SMOOTH, _ROUGH),
-        _DEPARTURE,
-        _COARSE_WORTH,
-        table.loads.sum(),
-        table.coarseness,
-        True,
+    # Where the table has no ties, one repeat is more likely a duplicated row than a point mass.
+    least_tie = 2 if rule.step or sample.counts.max() > 1 else 3
+    tree = believed_tree(table.loads.sum(), table.coarseness, least_tie)
+    some = sample_for_location_scale(table.tally, rng)
+    with meanwhile(lambda: better(_location_scale(some, scale, cells))) as moving:
+        column = Column(scale, _fit_tilts, partial(_families, probit), moving, tree, source)
+        return learn_column(table, column, rng)
+
+
+def believed_tree(training_rows: float, least_collision: float, least_tie: int = 2) -> PolyaTree:
+    """Before any held-out group has weighed its levels."""
+    levels = tree_levels(_SMOOTH, _ROUGH)
+    return PolyaTree(
+        *levels, _DEPARTURE, _COARSE_WORTH, training_rows, least_collision, True, least_tie
     )
-    some = _sample_for_location_scale(table.tally, rng)
-    with meanwhile(partial(_location_scale, some, scale, cells)) as moving:
-        column = Column(scale, _fit_tilts, partial(_families, probit), moving, tree)
-        model = learn_column(table, column, rng)
-    return replace(model, whole=scale.counts(kind))
+
+
+def of_one_family(scale: Scale, family: LocationScale | RatePrior, rows: float) -> NumericModel:
+    """The engine with a classical family alone. Its pool is only there to fill the place."""
+    cells = Cells(np.unique(scale.recording[0].at_half_steps(np.sinh(np.arange(-40.0, 41)))))
+    pool = (Atoms.learned(np.full((1, len(cells)), 1 / len(cells)), sampled=False),)
+    moving, rates = (family, None) if isinstance(family, LocationScale) else (None, family)
+    families = Families(scale, cells, pool, moving, (np.inf, np.inf), 0.0, 1.0, rates)
+    weights = StackingWeights(np.ones(1), np.array([[DROPPED, 0.0]]))
+    return NumericModel(families, weights, believed_tree(rows, 0.0), None)
 
 
 def _families(
@@ -77,7 +106,7 @@ def _families(
     return makers
 
 
-def _sample_for_location_scale(tally: Tally, rng: np.random.Generator) -> Tally:
+def sample_for_location_scale(tally: Tally, rng: np.random.Generator) -> Tally:
     chosen = np.argsort(-np.minimum(tally.rows, 8) + rng.random(len(tally)))[:_GROUPS_FITTED]
     return tally.take(chosen).split(_ROWS_FITTED, rng)[0]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -13,9 +13,8 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.histogram import Histogram
-from sparseprior.learning.cross_fitting import Trial
 from sparseprior.learning.stacking import Record
-from sparseprior.models.column.base_measure import BaseMeasures, Families
+from sparseprior.models.column.base_measure import BaseMeasures
 
 # Not 0.5, where an even blend's cdf may be flat, and its quantile at the mercy of rounding.
 _OWN_LEVELS = np.array([0.002, 0.01, 0.05, 0.15, 0.3, 0.501, 0.7, 0.85, 0.95, 0.99, 0.998])
@@ -35,15 +34,19 @@ class Exam(NamedTuple):
 
     @classmethod
     def of(
-        cls, families: Families, trial: Trial[Any], pool: Array | None, rng: np.random.Generator
+        cls,
+        bases: BaseMeasures,
+        hidden: Tally,
+        weights: Array,
+        pool: Array | None,
+        rng: np.random.Generator,
     ) -> Exam:
         """Bins are cut in each group's bulk and in the `pool`'s tails; categories have none."""
-        bases, hidden = families.condition(trial.shown), trial.hidden
         cuts, detail = np.zeros((0, len(hidden))), 1.0
         if pool is not None:
             guess, detail = bases.blend(softmax(bases.log_evidence, axis=-1)), _DETAIL
             own = guess.icdf(for_all(guess, _OWN_LEVELS))
-            shared = families.cells.edges[1:][pool.cumsum().searchsorted(_POOL_LEVELS)]
+            shared = bases.prior.cells.edges[1:][pool.cumsum().searchsorted(_POOL_LEVELS)]
             cuts = np.sort(np.vstack([own, shared[:, None] - guess.steps / 2]), axis=0)
         below = hidden.cdf(cuts + bases.observed.recording.step / 2)
         many = np.diff(hidden.offsets) > _VALUES_SCORED
@@ -53,7 +56,7 @@ class Exam(NamedTuple):
             (1 - detail) * np.diff(below, axis=0, prepend=0, append=1),
             detail * counts / scored.rows,
         )
-        return cls(bases, hidden, cuts, points, (np.vstack(shares) * trial.weights).T)
+        return cls(bases, hidden, cuts, points, (np.vstack(shares) * weights).T)
 
     def with_reach(self, reach: tuple[float, float]) -> Exam:
         return self._replace(
@@ -72,4 +75,4 @@ class Exam(NamedTuple):
         if not values.all():  # beside a point mass, a density is nothing
             values = np.where(values.any(axis=0), values, [one.pdf(self.points) for one in experts])
         chances = np.concatenate([bins.clip(min=0), values], axis=1).T
-        return Record(self.bases.observed.tally.rows, log_evidence, chances, self.weights)
+        return Record(self.bases.observed.rows, log_evidence, chances, self.weights)

@@ -9,7 +9,7 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.warp import Warp
-from sparseprior.learning.scale import with_inferred
+from sparseprior.learning.scale import Stated, with_inferred
 from sparseprior.models.scale import Scale
 from sparseprior.models.vectors.scores import Columns, cells, totals
 
@@ -23,7 +23,7 @@ _VARIANCE_ROWS = 4.0  # how firmly a group's variance is held to the usual one
 _LEAST_VARIANCE = 1e-7  # within groups, as a share of that of the pool
 
 
-def fit_columns(tally: Tally, stated: Scale, fences: Array, rng: np.random.Generator) -> Columns:
+def fit_columns(tally: Tally, stated: Stated, fences: Array, rng: np.random.Generator) -> Columns:
     """The scores have mean 0, and variance 1 within groups."""
     scale, pad = _with_piles(with_inferred(stated, tally.values), tally)
     few = _few(tally, rng)

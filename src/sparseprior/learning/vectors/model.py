@@ -12,12 +12,12 @@ from sparseprior.data.tally import Tally
 from sparseprior.learning import stacking
 from sparseprior.learning.cross_fitting import Trial, cross_fit
 from sparseprior.learning.outliers import fences, without_outliers
+from sparseprior.learning.scale import Stated
 from sparseprior.learning.vectors.calibration import overdispersion
 from sparseprior.learning.vectors.columns import fit_columns
 from sparseprior.learning.vectors.directions import find_basis
 from sparseprior.learning.vectors.frames import FrameFit, Held, choose_firmness
 from sparseprior.learning.vectors.shapes import fit_dictionary, fit_mixture, fit_shape
-from sparseprior.models.scale import Scale
 from sparseprior.models.vectors.experts import soft_counts
 from sparseprior.models.vectors.frames import FramePrior, root
 from sparseprior.models.vectors.model import Experts, VectorModel
@@ -40,7 +40,7 @@ class _Fold(NamedTuple):
 
 
 def learn_vectors(
-    tally: Tally, stated: Scale, names: tuple[str, ...], rng: np.random.Generator
+    tally: Tally, stated: Stated, names: tuple[str, ...], rng: np.random.Generator
 ) -> VectorModel:
     """The prior of these groups, whose rows have two or more columns."""
     tick = ticker("Learning", 4)

@@ -3,46 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
+from sparseprior.data.matrix import Records, uncensored, values_only
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
-from sparseprior.models.atoms import Atoms, normalise, pick
+from sparseprior.models.atoms import Atoms, pick
 from sparseprior.models.column.cells import Cells
 from sparseprior.models.column.forest import DrawnAtoms
-from sparseprior.models.column.slots import extents
+from sparseprior.models.column.slots import compact, extents
 from sparseprior.models.column.tails import bulk, taper
+from sparseprior.models.families.family import AtomFamily, Family
 from sparseprior.models.families.location_scale import LocationScale
-from sparseprior.models.observations import Observations
+from sparseprior.models.families.rates import RatePrior, Rates
+from sparseprior.models.observations import Observations, ends_of, known_values
 from sparseprior.models.scale import Scale
 
+_EXCLUDED = -1e9  # the log evidence of a family that cannot serve a group
 _NEGLIGIBLE_SHARE = 1e-4  # below it, a family's knots are not worth their time
-
-
-class Family(NamedTuple):
-    """One family's posterior for a block of groups."""
-
-    atoms: Atoms
-    weights: Array  # (groups, atoms)
-    masses: Callable[[], Array]  # (groups, cells): the posterior mean, made if it is needed
-    edges: Array  # (groups or 1, cells + 1)
-
-    @classmethod
-    def of(cls, atoms: Atoms, log_joint: Array, edges: Array) -> tuple[Family, Array]:
-        """With the log evidence."""
-        weights, log_evidence = normalise(log_joint)
-        return cls(atoms, weights, cache(lambda: weights @ atoms.masses), edges), log_evidence
 
 
 @dataclass(frozen=True, eq=False)
 class Families:
-    """Families over shared cells and, for numbers, one that moves with each group."""
+    """In order: those over shared cells, the rates over an exposure, and location and scale."""
 
     scale: Scale
     cells: Cells
@@ -51,6 +39,7 @@ class Families:
     reach: tuple[float, float]  # of the tails; see `tails.taper`
     evidence_power: float  # how far a group's evidence moves the families' shares
     judging_rows: float  # more rows than this make a slight misfit certain, but no worse
+    rates: RatePrior | None = None
 
     def __post_init__(self) -> None:
         shapes = {(atoms.masses.shape[1], atoms.masses.dtype) for atoms in self.shared}
@@ -60,31 +49,65 @@ class Families:
             raise ValueError("The reach and the judging rows must be positive.")
 
     def __len__(self) -> int:
-        return len(self.shared) + (self.location_scale is not None)
+        return len(self.shared) + (self.rates is not None) + (self.location_scale is not None)
 
     def observe(self, tally: Tally) -> Observations:
+        """Of plain values, or of records."""
+        if self.rates is not None:
+            if tally.values.ndim == 1:  # standard rows
+                rows = Records.of(tally)
+                tally = replace(
+                    tally, values=rows._replace(exposure=self.rates.standard * rows.exposure).matrix
+                )
+            rates = Rates(self.rates, tally)
+            stays = rates.is_standard(tally)
+            observed = self.of_values(values_only(tally.with_counts(tally.counts * stays)))
+            moved = tally.with_counts(tally.counts * ~stays)
+            ends = np.array([rates.at_standard(moved, level) for level in rates.levels(moved)])
+            return observed.with_censored(moved, ends, moved.counts > 0)._replace(rates=rates)
+        observed = self.of_values(uncensored(tally))
+        if tally.values.ndim == 1:
+            return observed
+        rows = Records.of(tally)
+        ends = ends_of(rows.value, rows.side, observed.recording[tally.group])
+        return observed.with_censored(tally, ends, rows.side != 0)
+
+    def of_intervals(self, intervals: Tally) -> Observations:
+        return self.of_values(known_values(intervals)).with_intervals(intervals)
+
+    def of_values(self, tally: Tally) -> Observations:
+        tally = compact(tally, self.cells)
         return Observations.of(tally, extents(tally, self.cells), self.scale)
 
-    def condition(self, tally: Tally) -> BaseMeasures:
-        observed, rows = self.observe(tally), tally.rows
+    def condition(self, observed: Observations) -> BaseMeasures:
+        tally, rows = observed.tally, observed.rows
         counts, edges = self.cells.counts(tally), self.cells.edges[None]
         if len(finer := np.flatnonzero(observed.recording.step != self.scale.usual.step)):
             edges = edges.repeat(len(tally), axis=0)
             edges[finer] = observed.recording[finer].at_half_steps(edges[finer].T).T
-        found = [Family.of(atoms, atoms.log_joint(counts), edges) for atoms in self.shared]
+        ranges = self.cells.ranges(observed.censored)
+        found: list[Family] = [
+            AtomFamily(atoms, atoms.log_joint(counts, ranges), edges) for atoms in self.shared
+        ]
+        logs = [family.log_evidence for family in found]
+        # The shared families scored the masses of cells; the others score densities.
+        widths = tally.sums(tally.counts * self.cells.log_widths[counts.cells])
+        if (rates := observed.rates) is not None:
+            found.append(rates)
+            logs.append(rates.log_evidence + widths)
         if moving := self.location_scale:
             frames = moving.frames(observed)
-            family, density = Family.of(
-                moving.atoms, moving.log_joint(frames), moving.edges(frames)
-            )
-            # The shared families scored masses, not densities.
-            widths = tally.sums(tally.counts * self.cells.log_widths[counts.cells])
-            found.append((family, density + frames.log_density + widths))
-        evidence = np.column_stack([each for _, each in found])
+            found.append(AtomFamily(moving.atoms, moving.log_joint(frames), moving.edges(frames)))
+            logs.append(found[-1].log_evidence + frames.log_density + widths)
+        evidence = np.column_stack(logs)
         # One row cannot tell a wild value from a far group, so there the stacked shares stand.
         evidence *= (self.evidence_power * (rows > 1) / (1 + rows / self.judging_rows))[:, None]
-        evidence[rows == 0, len(self.shared) :] = -1e9  # with no rows there is no frame
-        return BaseMeasures(self, observed, [family for family, _ in found], evidence)
+        if moving:
+            evidence[rows == 0, -1] = _EXCLUDED  # with no rows there is no frame
+        if rates is not None and self.rates is not None:
+            is_far = rates.standard != self.rates.standard
+            evidence[is_far] = np.where(np.arange(len(found)) == len(self.shared), 0, _EXCLUDED)
+        return BaseMeasures(self, observed, found, evidence)
 
 
 class BaseMeasures(NamedTuple):
@@ -97,13 +120,20 @@ class BaseMeasures(NamedTuple):
 
     def blend(self, shares: Array) -> Histogram:
         """The families' posterior means together, before their tails are tapered."""
-        share = shares[:, -1] * (len(self.families) > len(self.prior.shared))
-        if share.max() < _NEGLIGIBLE_SHARE:
-            return self._shared(shares)
-        if share.min() > 1 - _NEGLIGIBLE_SHARE:
-            return self._moving()
-        share = share - (share < _NEGLIGIBLE_SHARE) + (share > 1 - _NEGLIGIBLE_SHARE)
-        return self._shared(shares).mixed(self._moving(), share)
+        first, rates = len(self.prior.shared), self.observed.rates
+        others = shares if rates is None else np.delete(shares, first, axis=1) + 1e-30
+
+        def of_others() -> Histogram:
+            if others.shape[1] == first:
+                return self._shared(others)
+            share = others[:, -1] if rates is None else others[:, -1] / others.sum(axis=1)
+            return _blended(lambda: self._shared(others), self._moving, share)
+
+        if rates is None:
+            return of_others()
+        return _blended(
+            of_others, lambda: self._recorded(rates.edges, rates.masses()), shares[:, first]
+        )
 
     def _shared(self, shares: Array) -> Histogram:
         shared = self.families[: len(self.prior.shared)]
@@ -134,43 +164,50 @@ class BaseMeasures(NamedTuple):
 
     def draw(self, shares: Array, on: Histogram, size: int, rng: np.random.Generator) -> DrawnAtoms:
         """`size` atoms for each group, on that histogram's knots."""
-        pairs = zip(shares.T.astype(np.float32), self.families, strict=True)
-        chosen = pick(np.hstack([share[:, None] * one.weights for share, one in pairs]), size, rng)
+        weights = [family.atom_weights(size) for family in self.families]
+        pairs = zip(shares.T.astype(np.float32), weights, strict=True)
+        chosen = pick(np.hstack([share[:, None] * own for share, own in pairs]), size, rng)
         fresh = np.diff(chosen, prepend=-1) > 0
         lengths = np.diff(on.offsets)[:, None]
         ends = (fresh * lengths).cumsum().reshape(chosen.shape)
-        owned, chosen, cdfs = (
-            np.append(0, fresh.sum(axis=1).cumsum()),
-            chosen[fresh],
-            np.empty(ends[-1, -1]),
-        )
+        owned, cdfs = np.append(0, fresh.sum(axis=1).cumsum()), np.empty(ends[-1, -1])
+        group, chosen = fresh.nonzero()[0], chosen[fresh]
         factors = taper(on, bulk(self.blend(shares)), self.prior.reach)
-        for atoms, _, _, edges in self.families:
-            own = np.where(chosen < len(atoms), chosen, -1)
-            _read(atoms.cumulative, owned, own, edges, on, factors, cdfs)
-            chosen -= len(atoms)
+        for family, own in zip(self.families, weights, strict=True):
+            rows, is_own = np.full(len(chosen), -1), (chosen >= 0) & (chosen < own.shape[1])
+            table, rows[is_own] = family.cdfs(group[is_own], chosen[is_own], size, rng)
+            _read(table, owned, rows, family.edges, on, factors, cdfs)
+            chosen -= own.shape[1]
         return DrawnAtoms(cdfs, rng.permuted(ends - lengths, axis=1))
 
-    def coarseness(self, shares: Array) -> Array:
-        """The chance that two draws from a family are the same atom: near 1 where its atoms have
-        run out, unless they are all that there is to it.
-        """
-        squares = [
-            np.einsum("ga,ga->g", one.weights, one.weights) * one.atoms.sampled
-            for one in self.families
-        ]
-        chance: Array = (shares * np.transpose(squares)).sum(axis=1)
-        return chance
+    def collision(self, shares: Array) -> Array:
+        """See `Family.collision`. It is near 1 where a group has outgrown the atoms."""
+        return np.asarray((shares.T * [one.collision() for one in self.families]).sum(axis=0))
 
     def rarity(self, shares: Array) -> Array:
-        """One over the share of the training rows that each group's atoms were fitted to."""
-        inverses = [
-            np.ones(len(shares))
-            if one.atoms.sampled
-            else one.weights @ (1 / one.atoms.weights.clip(min=1e-6))
-            for one in self.families
-        ]
-        return np.asarray((shares * np.transpose(inverses)).sum(axis=1))
+        return np.asarray((shares.T * [one.rarity() for one in self.families]).sum(axis=0))
+
+
+def _blended(
+    first: Callable[[], Histogram], second: Callable[[], Histogram], share: Array
+) -> Histogram:
+    """With this share of the second. A side that no group needs is never made."""
+    if share.max() < _NEGLIGIBLE_SHARE:
+        return first()
+    if share.min() > 1 - _NEGLIGIBLE_SHARE:
+        return second()
+    share = share - (share < _NEGLIGIBLE_SHARE) + (share > 1 - _NEGLIGIBLE_SHARE)
+    return first().mixed(second(), share)
+
+
+def as_drawn_atoms(draws: Histogram, on: Histogram) -> DrawnAtoms:
+    """Each group's draws, which share as many knots as any other group's, on the knots of `on`."""
+    size, lengths = len(draws) // len(on), np.diff(on.offsets)
+    table, edges = draws.cumulative.reshape(len(draws), -1), draws.knots.reshape(len(draws), -1)
+    cdfs, each = np.empty(size * len(on.knots)), np.arange(len(draws))
+    owned, factors = size * np.arange(len(on) + 1), np.ones(len(on.knots))
+    _read(table, owned, each, edges[::size].copy(), on, factors, cdfs)
+    return DrawnAtoms(cdfs, size * on.offsets[:-1, None] + lengths[:, None] * np.arange(size))
 
 
 def _read(

@@ -31,7 +31,7 @@ class CategoricalModel(Model):
         return self.on_ranks.block_size
 
     @property
-    def known_dimension(self) -> float:
+    def known_dimension(self) -> float | None:
         return self.on_ranks.known_dimension
 
     @property

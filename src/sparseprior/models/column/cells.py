@@ -9,7 +9,7 @@ import numpy as np
 
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
-from sparseprior.models.atoms import CellCounts
+from sparseprior.models.atoms import CellCounts, CellRanges
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +50,6 @@ class Cells:
 
     def counts(self, tally: Tally) -> CellCounts:
         return CellCounts(tally.offsets, self.locate(tally.values), tally.counts)
+
+    def ranges(self, censored: Tally | None) -> CellRanges | None:
+        return None if censored is None else CellRanges.of(censored, censored.values, self.edges)

@@ -9,6 +9,7 @@ import numpy as np
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
+from sparseprior.models.column.censored import CensoredRows
 from sparseprior.models.observations import Observations
 
 _MOST_BETWEEN_KNOTS = 24  # observations
@@ -19,6 +20,7 @@ class Pieces(NamedTuple):
     counted: Array  # (knots,): the group's rows below each knot
     rows: Array  # (groups,)
     repeated: Array  # like `counted`, but without weights: only repeats are ties
+    censored: CensoredRows | None  # these are in `rows` and `repeated`, but not in `counted`
 
     @classmethod
     def of(cls, base: Histogram, observed: Observations, least_tie: int) -> Pieces:
@@ -36,7 +38,11 @@ class Pieces(NamedTuple):
             return counted
 
         counted = below(tally.counts)
-        return cls(base, counted, tally.rows, counted if tally.repeats is None else below(repeats))
+        repeated = counted if tally.repeats is None else below(repeats)
+        if observed.censored is None:
+            return cls(base, counted, tally.rows, repeated, None)
+        censored = CensoredRows.of(observed.censored, base, counted)
+        return cls(base, counted, observed.rows, repeated + censored.expected, censored)
 
 
 @kernel

@@ -38,6 +38,7 @@ class PolyaTree:
     training_rows: float  # effective; the base measure is worth no more
     least_coarseness: float  # of a draw, since the atoms come from a limited number of groups
     ordered: bool  # whether neighbouring values are alike
+    least_tie: int = 1  # so many equal rows get a piece of their own, which may become a point mass
 
     def __post_init__(self) -> None:
         fits = self.smooth.shape == self.log_shares.shape == self.strengths.shape != (0,)

@@ -38,6 +38,8 @@ class Splits(NamedTuple):
         _grow(offsets, cumulative, measure, least, starts, nodes)
         nodes, sizes = nodes[: starts[-1]], np.empty((6, starts[-1]))
         _measure(nodes, cumulative, pieces.counted, pieces.repeated, ordered, sizes)
+        if pieces.censored is not None:
+            pieces.censored.add_to_splits(starts, nodes, sizes[4], sizes[5])
         return cls(starts, ragged.owners(starts), nodes[:, :3], nodes[:, 3:].copy(), *sizes)
 
 

@@ -18,8 +18,8 @@ from scipy.special import ndtr
 from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
 from sparseprior.distributions.warp import Warp
-from sparseprior.models.atoms import FORGIVENESS, Atoms
-from sparseprior.models.families.frames import NORMAL_IQR, Frames
+from sparseprior.models.atoms import FORGIVENESS, Atoms, normalise
+from sparseprior.models.families.frames import NORMAL_IQR, Frames, first_places
 from sparseprior.models.observations import Observations
 
 NORMAL_SCORES = np.linspace(-7, 7, 561)  # at which a shape gives its quantiles
@@ -27,6 +27,8 @@ NORMAL_SCORES = np.linspace(-7, 7, 561)  # at which a shape gives its quantiles
 _SAME_SCALE = 0.08
 OUTLIERS = 0.003
 _OUTLIER_LOG_SCALE = 3.0
+_VAGUE = 30.0  # scales: a prior so wide weighs as a thousandth of a row
+_RECENTRINGS = 2  # each brings a frame to within a fifth of its distance from the posterior mean
 
 
 class Hyperprior(NamedTuple):
@@ -70,6 +72,7 @@ class LocationScale:
     frame: Array  # (cells + 1,): the edges of the cells, in scales from the anchor
     nodes: Array  # (2, nodes): the shift and the log stretch of each, the middle one being none
     atoms: Atoms  # each shape at each node; its weight is the shape's, times the node's area
+    is_coarse: bool = False  # whether a step is so wide that a rounded row counts as censored
 
     def __post_init__(self) -> None:
         # Python's own floats keep single precision single.
@@ -105,10 +108,46 @@ class LocationScale:
         """The family without its ordinary groups."""
         return replace(self, prior=self.prior._replace(outliers=1.0))
 
+    def vague(self) -> LocationScale:
+        """The family in which other groups tell next to nothing of a group's location."""
+        spread = max(self.prior.location_spread, _VAGUE * math.exp(self.prior.log_scale))
+        return replace(self, prior=Hyperprior(self.prior.location, spread, self.prior.log_scale, 1))
+
     def frames(self, observed: Observations) -> Frames:
-        tally, intervals = observed.tally, self.axis.forward(observed.intervals[..., None])[..., 0]
-        log_slopes = self.axis.log_slope(tally.values[:, None])
-        return Frames.of(tally, intervals, log_slopes, self.frame, self.prior)
+        on_axis, log_jacobians = self._on_axis(observed)
+        places = first_places(on_axis, self.prior)
+        frames = Frames.of(on_axis, log_jacobians, self.frame, places)
+        # The quantiles of censored rows are unknown, so the posterior has to show where to look.
+        for _ in range(0 if on_axis.censored is None else _RECENTRINGS):
+            assert on_axis.censored is not None
+            weights = normalise(self.log_joint(frames))[0].reshape(len(places.T), -1, self._nodes)
+            shift, stretch = self.nodes @ weights.sum(axis=1).T * (on_axis.censored.rows > 0)
+            places = np.array([places[0] + places[1] * shift, places[1] * np.exp(stretch)])
+            frames = Frames.of(on_axis, log_jacobians, self.frame, places)
+        return frames
+
+    @property
+    def _nodes(self) -> int:
+        return int(self.nodes.shape[1])
+
+    def _on_axis(self, observed: Observations) -> tuple[Observations, Array]:
+        """And the log of what turns a density there into one in the units of the data."""
+        tally, intervals = observed.tally, observed.intervals
+        if self.is_coarse and (is_wide := intervals[1] > intervals[0]).any():
+            log_widths = np.log(np.where(is_wide, intervals[1] - intervals[0], 1))
+            rest = observed.with_censored(tally, intervals, is_wide)._replace(
+                tally=tally.with_counts(tally.counts * ~is_wide), intervals=intervals[:, ~is_wide]
+            )
+            on_axis, log_jacobians = self._on_axis(rest)
+            return on_axis, log_jacobians - tally.sums(tally.counts * log_widths)
+        if (censored := observed.censored) is not None:
+            ends = self.axis.forward(censored.values[..., None])[..., 0]
+            censored = replace(
+                censored, values=np.where(np.isinf(censored.values), censored.values, ends)
+            )
+        intervals = self.axis.forward(intervals[..., None])[..., 0]
+        log_jacobians = tally.sums(tally.counts * self.axis.log_slope(tally.values[:, None]))
+        return observed._replace(intervals=intervals, censored=censored), log_jacobians
 
     def log_joint(self, frames: Frames) -> Array:
         """(groups, atoms)"""
@@ -116,6 +155,7 @@ class LocationScale:
         prior += np.log(frames.scales / self.prior.location_spread).astype(np.float32)[:, None]
         joint: Array = frames.counts @ self.atoms.log_masses
         joint += self.atoms.log_weights
+        self.atoms.add_censored(frames.censored, joint)
         joint.reshape(len(prior), -1, prior.shape[1])[:] += prior[:, None]
         return joint
 

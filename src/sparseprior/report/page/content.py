@@ -166,9 +166,7 @@ def _caveats(prior: Prior) -> list[str]:
         "Figures are for one unit of exposure.": prior._form.exposure is not None,
         "Some values were cut off at a limit, so means and far percentiles are partly "
         "extrapolated.": prior._form.censored is not None,
-        "Figures are like for like: every group is given the same mix of rows.": getattr(
-            getattr(prior.model, "on_ranks", prior.model), "at_common_mix", False
-        ),
+        "Figures are like for like: every group is given the same mix of rows.": prior.model.is_adjusted,
     }
     return [caveat for caveat, holds in said.items() if holds]
 

@@ -1,0 +1,304 @@
+"""The prior of rows that differ from their group's standard row, by features or by exposure.
+
+rows -> regressions -> link -> the engine's law of the standard row -> link -> laws of rows
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from sparseprior.core.errors import InputError
+from sparseprior.core.threads import blocks, in_parallel
+from sparseprior.core.types import Array, Kind
+from sparseprior.data.matrix import FIRST_FEATURE, Records, as_matrix, without_features
+from sparseprior.data.tally import Tally
+from sparseprior.data.weighting import effective
+from sparseprior.distributions.batch import Batch
+from sparseprior.distributions.histogram import Histogram
+from sparseprior.distributions.recording import Recording
+from sparseprior.models.column.base_measure import Families, as_drawn_atoms
+from sparseprior.models.column.censoring import cut_off
+from sparseprior.models.column.numeric import NumericModel
+from sparseprior.models.column.pieces import Pieces
+from sparseprior.models.column.polya_tree import PolyaTree, Update
+from sparseprior.models.model import GroupMaker, Model
+from sparseprior.models.regression.groups import LocatedGroups
+from sparseprior.models.regression.link import Effects, Link, Standardised, concatenated
+from sparseprior.models.regression.population import Population
+from sparseprior.models.regression.regression import Regression
+from sparseprior.models.scale import Scale
+
+_NUDGE = 0.05  # of a location, for the slope of a mean; small beside the noise, whose sd is near 1
+# The last step: a tree on a group's rows as they were recorded, in case the regression misses. Its
+# base measure has seen those rows, so it stays there unless they clearly say otherwise.
+_LAST_TREE = PolyaTree(
+    strengths=np.array([1e8, 2048, 256, 32, 24]),
+    smooth=np.array([True, True, True, True, False]),
+    log_shares=np.log([0.93, 0.04, 0.02, 0.007, 0.003]),
+    departure=0.003,
+    coarse_worth=(1.0, 1.0),
+    training_rows=1e12,
+    least_coarseness=0.0,
+    ordered=True,
+    least_tie=3,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionModel(Model):
+    engine: NumericModel  # of the standard row
+    regressions: tuple[Regression, ...]
+    link: Link[Any, Any]
+    population: Population
+    scale: Scale
+    whole: bool
+    limits: Array | None = None  # as in `NumericModel`
+    at_common_mix: bool = False
+
+    def __post_init__(self) -> None:
+        if not len(self.regressions) == self.link.regressions == len(self.population.common):
+            raise ValueError("The regressions do not fit their link.")
+        if self.link.keeps_units != (self.engine.families.rates is None):
+            raise ValueError("Only counts over an exposure have rates.")
+
+    @property
+    def kind(self) -> Kind:
+        return "count" if self.whole else "continuous"
+
+    @property
+    def block_size(self) -> int:
+        return 256
+
+    @property
+    def known_dimension(self) -> float | None:
+        return self.engine.known_dimension
+
+    @property
+    def checked_rows(self) -> float:
+        return self.engine.checked_rows
+
+    @property
+    def takes_censored(self) -> bool:
+        return True
+
+    @property
+    def sample(self) -> Array:
+        return self.population.sample
+
+    @property
+    def is_adjusted(self) -> bool:
+        return self.at_common_mix
+
+    def levels_in_use(self, feature: int) -> Array:
+        return np.concatenate(
+            [one.encoder.first.design.points_of(feature) for one in self.regressions]
+        )
+
+    def describe(self) -> str:
+        kind = self.scale.describe(self.kind) + " over an exposure" * (not self.link.keeps_units)
+        return kind + ", censored" * (self.limits is not None)
+
+    def admit(self, tally: Tally) -> Tally:
+        tally = with_features(tally, self.sample.shape[1])
+        rows = Records.of(tally)
+        self.scale.check(rows.value[rows.side == 0])
+        return tally
+
+    def mean(self, tally: Tally) -> Histogram:
+        return _Block(self, tally).over_mixes()
+
+    def draw(self, tally: Tally, size: int, rng: np.random.Generator) -> Histogram:
+        return _Block(self, tally).over_mixes(size, rng)
+
+    def predictor(self, tally: Tally, members: Array, rows: Records) -> RowLaws:
+        effects, order = (
+            np.empty((len(self.regressions), 3, len(members))),
+            members.argsort(kind="stable"),
+        )
+
+        def condition(block: slice) -> tuple[Any, Array]:
+            own = order[slice(*members.searchsorted([block.start, block.stop], sorter=order))]
+            given = _Block(self, tally.take(block))
+            effects[:, :, own] = given.of_rows(members[own] - block.start, rows.features[own])
+            rule = given.rule
+            return given.table(), np.array([rule.step, rule.origin, rule.low, rule.high])
+
+        parts = blocks(len(tally), min(self.block_size, -(-len(tally) // 2)))
+        tables, rules = zip(*in_parallel(condition, parts), strict=True)
+        rule = Recording(*np.hstack(rules))
+        return RowLaws(self.link, concatenated(tables), rule, members, effects, rows.exposure)
+
+    def adjusted(self) -> RegressionModel:
+        return replace(self, at_common_mix=True) if self.sample.shape[1] else self
+
+    def standardised(self, tally: Tally) -> tuple[Model, Tally]:
+        given = _Block(self, tally)
+        return self.engine, self.link.as_tally(self.engine, given.tally, given.rule, given.own)
+
+    def unpooled(self) -> RegressionModel:
+        return replace(self, engine=self.engine.unpooled())
+
+    def centres(self, size: int, rng: np.random.Generator) -> tuple[Batch, Array]:
+        return self.engine.centres(size, rng)
+
+    def log_likelihoods(self, tally: Tally) -> Array:
+        return self.engine.log_likelihoods_given(_Block(self, tally).standardised.observed)
+
+    def with_weights(self, weights: Array) -> RegressionModel:
+        return replace(self, engine=self.engine.with_weights(weights))
+
+    def standard_errors(self, features: Array) -> Array:
+        """By the delta method, from the covariance of each regression's additive part."""
+        x = features.reshape(-1, features.shape[2])
+        rows = Records.new(np.zeros(len(x)), x)
+        laws, total = self.predictor(Tally.empty(), np.zeros(len(x), np.int64), rows), 0.0
+        for at, regression in enumerate(self.regressions):
+            nudge = np.zeros((len(self.regressions), 3, 1))
+            nudge[at, 0] = _NUDGE
+            low, high = (
+                replace(laws, effects=laws.effects + sign * nudge)(slice(None)).mean()
+                for sign in (-1, 1)
+            )
+            slopes = (high - low).reshape(len(features), -1).mean(axis=1) / (2 * _NUDGE)
+            total = total + regression.variances_of_contrasts(features) * slopes[1:] ** 2
+        return np.asarray(np.sqrt(total))
+
+    def group_maker(self, size: int, rng: np.random.Generator) -> GroupMaker:
+        return partial(self._new_groups, self.engine.true_laws(size, rng))
+
+    def _new_groups(self, laws: Histogram, rows: int, rng: np.random.Generator) -> Tally:
+        count, of_group = len(laws), self.regressions[0].encoder.of_group
+        group = np.arange(count).repeat(rows)
+        x, of_groups = (rng.choice(self.sample, size) for size in (len(group), count))
+        hashes = rng.integers(2**40, size=count).astype(float)[group]
+        made = Records.new(np.zeros(len(x)), np.where(of_group, of_groups[group], x), hashes)
+        tally = replace(
+            Tally.empty(count),
+            offsets=rows * np.arange(count + 1),
+            values=made.matrix,
+            counts=made.weight,
+        )
+        own = [LocatedGroups(one, tally, tally.counts).own for one in self.regressions]
+        effects = [Effects(a.reshape(count, -1).T, b.reshape(count, -1).T, c) for a, b, c in own]
+        values, exposures = (
+            part.T.ravel() for part in self.link.sample(self.engine, laws, effects, rng)
+        )
+        made = made._replace(value=self.scale.recording.record(values), exposure=exposures)
+        return Tally.of(group, cut_off(made, self.limits, rng).matrix, None, count)
+
+    @cached_property
+    def _recorded(self) -> Families:
+        """For observing rows as they were recorded."""
+        return replace(self.engine.families, scale=self.scale)
+
+
+def with_features(tally: Tally, count: int) -> Tally:
+    """The tally as records, if they have so many features; one with no rows gets their shape."""
+    values = as_matrix(tally).values
+    if len(values) and values.shape[1] != FIRST_FEATURE + count:
+        raise InputError("This prior has features, and these rows have none.")
+    return replace(tally, values=values.reshape(len(values), FIRST_FEATURE + count))
+
+
+class _Block:
+    """A block of groups, with their rows located."""
+
+    def __init__(self, model: RegressionModel, tally: Tally) -> None:
+        self.model, self.tally = model, with_features(tally, model.sample.shape[1])
+        rows, counts = Records.of(self.tally), model.link.fitted_counts(self.tally)
+        known = self.tally.with_counts(self.tally.counts * (rows.side == 0))
+        self.rule = model.scale.recordings(replace(known, values=Records.of(known).value))[:, 0]
+        self.located = [
+            LocatedGroups(one, self.tally, own)
+            for one, own in zip(model.regressions, counts, strict=True)
+        ]
+        self.own = [one.own for one in self.located]
+        self._standardised: Standardised[Any] | None = None
+
+    @property
+    def standardised(self) -> Standardised[Any]:
+        if self._standardised is None:
+            model = self.model
+            self._standardised = model.link.standardise(
+                model.engine, self.tally, self.rule, self.own
+            )
+        return self._standardised
+
+    def table(self) -> Any:
+        observed, levels, _ = self.standardised
+        errors = np.zeros((len(self.located), len(self.tally), 1))
+        return self.model.link.tabulate(
+            levels, self.model.engine.mean_given(observed), None, errors
+        )
+
+    def of_rows(self, group: Array, x: Array) -> list[Effects]:
+        return [
+            one.of_rows(group, x, shrinkage, is_sampled=not self.model.at_common_mix)
+            for one, shrinkage in zip(self.located, self.standardised.shrinkages, strict=True)
+        ]
+
+    def over_mixes(self, size: int = 1, rng: np.random.Generator | None = None) -> Histogram:
+        """Each group's mean law over its mix of rows; or, with `rng`, draws of its true one."""
+        model, tally, (observed, levels, shrinkages) = self.model, self.tally, self.standardised
+        exposures, is_own = Records.of(tally).exposure, not model.at_common_mix
+        # A rate is per unit of exposure, so each row has a say in proportion to its own.
+        tally = tally if (exposures == 1).all() else effective(tally, exposures)
+        rows, effects, variances = model.population.strata(
+            tally, self.located, shrinkages, own=is_own
+        )
+        shares = (rows / rows.sum(axis=1, keepdims=True))[..., None]
+        if rng is None:
+            table = self.table()
+            effects = [
+                one._replace(variance=one.variance + more[:, None])
+                for one, more in zip(effects, variances, strict=True)
+            ]
+        else:
+            errors = np.sqrt(variances)[..., None] * rng.normal(size=(*variances.shape, size))
+            table = model.link.tabulate(
+                levels, *model.engine.mean_and_draws(observed, size, rng), errors
+            )
+            shares = shares.repeat(size, axis=2)
+            if is_own:  # a group's rows only sample its mix, whereas the common one is set
+                shares = rng.gamma(rows[..., None], size=shares.shape) + 1e-12 * shares
+                shares /= shares.sum(axis=1, keepdims=True)
+        each = np.arange(len(tally))
+        laws = model.link.laws(table, each, self.rule, effects, shares, np.ones(len(tally)))
+        return self._to_own_rows(laws, tally, rng) if is_own and model.link.keeps_units else laws
+
+    def _to_own_rows(
+        self, laws: Histogram, tally: Tally, rng: np.random.Generator | None
+    ) -> Histogram:
+        groups = len(tally)
+        base = laws.take(np.arange(groups) * (len(laws) // groups))
+        cdfs = laws.cumulative.reshape(groups, -1, len(base.knots) // groups).mean(axis=1)
+        observed = self.model._recorded.observe(without_features(tally))
+        pieces = Pieces.of(replace(base, cumulative=cdfs.ravel()), observed, _LAST_TREE.least_tie)
+        update = Update(_LAST_TREE, pieces, np.zeros(groups), np.ones(groups))
+        if rng is None:
+            return update.mean(update.levels)
+        return update.draw(as_drawn_atoms(laws, pieces.base), rng).laws()
+
+
+@dataclass(frozen=True, eq=False)
+class RowLaws:
+    """Makes the laws of any block of new rows."""
+
+    link: Link[Any, Any]
+    table: Any
+    rule: Recording  # (groups,)
+    members: Array  # (rows,): each row's group
+    effects: Array  # (regressions, 3, rows)
+    exposures: Array
+
+    def __call__(self, block: slice, /) -> Histogram:
+        group = self.members[block]
+        effects = [Effects(*one) for one in self.effects[:, :, block, None]]
+        shares = np.ones((len(group), 1, 1))
+        return self.link.laws(
+            self.table, group, self.rule[group], effects, shares, self.exposures[block]
+        )

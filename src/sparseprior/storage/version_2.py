@@ -1,0 +1,2 @@
+def upgraded(x):
+    return x
