@@ -110,7 +110,7 @@ def test_only_listed_classes_are_saved(path, exact):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"version": 2', b'"version": 3', "version 3.*Upgrade"),
+        (b'"version": 3', b'"version": 4', "version 4.*Upgrade"),
         (b'"part": "tally"', b'"part": "Popen"', "'Popen'.*does not know"),
         (b'"left_out": 0', b'"left_out": "0"', "damaged.*left_out"),
         (b'"a", "b", "c"', b'"a", "b"', "damaged.*labels"),

@@ -11,6 +11,7 @@ from datetime import date, datetime, time, timedelta
 from hashlib import blake2b
 from numbers import Number
 from typing import Any, Literal
+from uuid import UUID
 
 import numpy as np
 
@@ -39,9 +40,12 @@ class Feature:
         return replace(self, levels=labels.unite(self.levels, other.levels)[0])
 
     def with_levels(self, wanted: Array) -> Feature:
-        """Those with these hashes, so no identifier's are kept; or else one, for its type."""
+        """Those with these hashes, so no identifier's are kept; or else a blank, for its type."""
         kept = np.isin(hashes(self.levels), wanted)
-        return replace(self, levels=self.levels[kept] if kept.any() else self.levels[:1])
+        if kept.any() or not len(self.levels):
+            return replace(self, levels=self.levels[kept])
+        (first,) = labels.plain(self.levels[:1])
+        return replace(self, levels=labels.as_array([_blank(first)]))
 
     def check(self, later: Feature) -> None:
         held = [" or ".join(sorted(one._holds)) for one in (self, later)]
@@ -80,6 +84,13 @@ def read(
     if len(set(map(len, columns))) > 1:
         raise InputError("The features have unequal lengths.")
     return tuple(found), np.column_stack(columns)
+
+
+def _blank(label: object) -> object:
+    """One of the same type that says nothing of the table."""
+    if isinstance(label, UUID):
+        return UUID(int=0)
+    return type(label)() if isinstance(label, str | bytes | Number) else label
 
 
 def reading_of(x: Array, reading: Reading) -> Array:

@@ -101,6 +101,21 @@ class Tally:
         _add_up(self.offsets, _plain(per_entry, np.float64), totals)
         return totals
 
+    def mid_ranks(self, keys: Array) -> Array:
+        """For each entry, the share of its group's rows with a lower key, and half of those tied."""
+        group = self.group
+        order = np.lexsort([keys, group])
+        is_first = (np.diff(keys[order], prepend=np.nan) != 0) | (np.diff(group, prepend=-1) != 0)
+        run, below = is_first.cumsum() - 1, np.empty(len(order))
+        totals = np.bincount(run, self.counts[order])
+        below[order] = (totals.cumsum() - totals / 2)[run]
+        return np.asarray((below - (self.rows.cumsum() - self.rows)[group]) / self.rows[group])
+
+    @classmethod
+    def of_one_group(cls, values: Array, counts: Array) -> Tally:
+        """With the entries as they are given."""
+        return cls(np.array([0, len(counts)]), values, counts, np.full(1, EXACT, np.int8))
+
     def column(self, index: int) -> Tally:
         """One column of vectors."""
         return Tally.of(self.group, self.values[:, index], self.counts, len(self))

@@ -1,4 +1,4 @@
-"""The upgrade from format version 1, from one tree of parts to another.
+"""The upgrade from format version 1 to version 2, from one tree of parts to another.
 
 Groups, counts and exact priors carry over as they are. A learned prior of one column keeps its
 cells, atoms and shares; its rule for a group's own rows becomes the nearest Pólya tree.
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from sparseprior.core.types import Array
+from sparseprior.storage import frozen
 from sparseprior.storage.archive import Part
-
-Fields = dict[str, Any]
+from sparseprior.storage.frozen import NORMAL_SCORES, Fields
 
 _TAGS = {
     "CategoricalModel": "categories",
@@ -48,15 +48,12 @@ _PLAIN_ROWS = Part(
 )
 
 
-def upgraded(value: Any) -> Any:
-    if isinstance(value, tuple) and not isinstance(value, Part):
-        return tuple(map(upgraded, value))
-    if not isinstance(value, Part):
-        return value
-    fields = {name: upgraded(field) for name, field in value.fields.items()}
-    if value.tag in _CHANGES:
-        return _CHANGES[value.tag](fields)
-    return Part(_TAGS.get(value.tag, value.tag), fields)
+def upgraded(tree: Any) -> Any:
+    return frozen.rebuilt(tree, _changed)
+
+
+def _changed(tag: str, old: Fields) -> Part:
+    return _CHANGES[tag](old) if tag in _CHANGES else Part(_TAGS.get(tag, tag), old)
 
 
 def _posterior(old: Fields) -> Part:
@@ -140,32 +137,21 @@ def _scale(usual: Part, support: Array, step_is_stated: bool) -> Part:
 
 def _location_scale(old: Fields, low: float, high: float) -> Part:
     """Its shapes were Tukey's g-and-h laws."""
-    from sparseprior.learning.column.location_scale import asinh_axis
-    from sparseprior.models.families import location_scale as family
-
     (in_location, between), (_, in_scale) = old["scatter"].tolist()
-    slope, (location, log_scale), z = (
-        between / in_location,
-        old["centre"].tolist(),
-        family.NORMAL_SCORES,
-    )
-    spreads = in_location**0.5, (in_scale - slope * between) ** 0.5
-    prior = family.Hyperprior(location, spreads[0], log_scale, spreads[1], slope, 0.0, _OUTLIERS)
-    masses = [
-        family.masses_at_nodes((np.expm1(g * z) / g if g else z) * np.exp(h * z**2 / 2))
-        for g, h, _ in old["shapes"]
-    ]
-    new = family.LocationScale.of(
-        asinh_axis(old["knee"], low, high), prior, masses, old["shapes"][:, 2]
-    )
-    axis = {name: getattr(new.axis, name) for name in ("offsets", "knots", "scores")}
-    atoms = {"masses": new.atoms.masses, "weights": new.atoms.weights} | _LEARNED
-    parts = {
-        "axis": Part("warp", axis),
-        "prior": Part("hyperprior", prior._asdict()),
-        "atoms": Part("atoms", atoms),
+    slope, (location, log_scale), z = between / in_location, old["centre"].tolist(), NORMAL_SCORES
+    prior = {
+        "location": location,
+        "location_spread": in_location**0.5,
+        "log_scale": log_scale,
+        "log_scale_spread": (in_scale - slope * between) ** 0.5,
+        "slope": slope,
+        "coupling": 0.0,
+        "outliers": _OUTLIERS,
     }
-    return Part("location scale", parts | {"frame": new.frame, "nodes": new.nodes})
+    shapes = [(np.expm1(g * z) / g if g else z) * np.exp(h * z**2 / 2) for g, h, _ in old["shapes"]]
+    scores = np.linspace(*np.arcsinh(np.array([low, high]) / old["knee"]), 128)
+    axis = frozen.warp(old["knee"] * np.sinh(scores), scores)
+    return frozen.location_scale(axis, prior, shapes, old["shapes"][:, 2], _LEARNED["forgiveness"])
 
 
 def _weights(gate: Fields) -> Part:

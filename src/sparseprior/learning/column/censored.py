@@ -100,7 +100,7 @@ def learn_intervals(
     better = partial(better_of, classical, _observed(some, scale))
     rows = one_by_one(intervals)
     model, given = (
-        of_one_family(scale, classical, rows.counts.sum()),
+        of_one_family(scale, classical, rows),
         _without_heap(intervals, scale),
     )
     for _ in range(1 + needs_two):

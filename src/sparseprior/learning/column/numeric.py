@@ -87,14 +87,14 @@ def believed_tree(training_rows: float, least_collision: float, least_tie: int =
     )
 
 
-def of_one_family(scale: Scale, family: LocationScale | RatePrior, rows: float) -> NumericModel:
+def of_one_family(scale: Scale, family: LocationScale | RatePrior, table: Tally) -> NumericModel:
     """The engine with a classical family alone. Its pool is only there to fill the place."""
     cells = Cells(np.unique(scale.recording[0].at_half_steps(np.sinh(np.arange(-40.0, 41)))))
     pool = (Atoms.learned(np.full((1, len(cells)), 1 / len(cells)), sampled=False),)
     moving, rates = (family, None) if isinstance(family, LocationScale) else (None, family)
     families = Families(scale, cells, pool, moving, (np.inf, np.inf), 0.0, 1.0, rates)
     weights = StackingWeights(np.ones(1), np.array([[DROPPED, 0.0]]))
-    return NumericModel(families, weights, believed_tree(rows, 0.0), None)
+    return NumericModel(families, weights, believed_tree(table.counts.sum(), 1 / len(table)), None)
 
 
 def _families(

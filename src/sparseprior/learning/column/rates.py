@@ -49,7 +49,7 @@ def learn_counts(tally: Tally, rng: np.random.Generator) -> NumericModel:
     rates, scale = _fit_rates(tally, rng), stated_scale(1, "count", None, None)
     near = tally.take(np.flatnonzero(rates.standard_exposures(tally) == rates.standard))
     if np.count_nonzero(near.rows > 1) < _LEAST_TO_STACK:
-        return replace(of_one_family(scale, rates, tally.counts.sum()), whole=True)
+        return replace(of_one_family(scale, rates, tally), whole=True)
     near = at_most(near, _MOST_IMPUTED, near.rows, rng)
     values = _at_standard(Rates(rates, near), near, rng)
     return replace(learn_values(values, scale, rng, Source(near, _split, rates)), whole=True)
@@ -190,11 +190,13 @@ def _single_gammas(prior: RatePrior, groups: Likelihoods) -> tuple[RatePrior, fl
         means = ((weights * events).sum(axis=0) + 0.5 / (1 + events.sum())) / (
             weights * exposures
         ).sum(axis=0)
-    information = (weights * exposures * means).sum(axis=0)  # on the log of the mean
+    # A group will meet this prior again, so on average its own share of the evidence is left out.
+    others = 1 - 1 / len(events)
+    information = others * (weights * exposures * means).sum(axis=0)  # on the log of the mean
     laws = replace(prior, means=means, shapes=_SHAPES, weights=np.ones(len(_SHAPES)))
     scores, variation = laws.log_evidence(groups).sum(axis=(0, 1)), _SHAPES**-0.5
     log_prior = np.log(variation**2 / (1 + variation**2) ** 1.5)  # on this grid, even in the log
-    posterior = softmax(scores + log_prior - np.log(information) / 2)
+    posterior = softmax(others * scores + log_prior - np.log(information) / 2)
     shapes = 1 / ((1 + 1 / _SHAPES) * (1 + 1 / information) - 1)
     return replace(laws, shapes=shapes, weights=posterior), float(scores.max())
 

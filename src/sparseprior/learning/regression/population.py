@@ -47,9 +47,9 @@ def population_of(
 
 def _mixes(shares: Array, located: list[tuple[Array, Array]]) -> tuple[tuple[Mix, ...], Array]:
     """Of rows with these locations and scales in each regression; and each row's stratum."""
-    one_group = np.zeros(len(shares), np.int64), 1, shares
-    strata = strata_of(*one_group, sorting_key([location for location, _ in located]))
-    return tuple(Mix.of(*one_group, strata, *one) for one in located), strata
+    one_group = Tally.of_one_group(shares, shares)
+    strata = strata_of(one_group, sorting_key([location for location, _ in located]))
+    return tuple(Mix.of(one_group, strata, *one) for one in located), strata
 
 
 def _in_groups(regression: Regression, rows: Array, hosts: Array) -> tuple[Array, Array]:

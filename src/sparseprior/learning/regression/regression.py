@@ -141,7 +141,7 @@ def _of_new_groups(
     means, totals = fit.group_means()
     levels, spread = means + of_contexts, fit.location.spread() ** 2
     group, shares = tally.group, tally.counts / tally.rows[tally.group]
-    pooled = replace(tally, offsets=tally.offsets[[0, -1]], depth=tally.depth[:1])
+    pooled = Tally.of_one_group(tally.values, tally.counts)
     terms = tuple(
         replace(term, of_group=False) for term in design.terms if len(term) <= _MANY_LEVELS
     )

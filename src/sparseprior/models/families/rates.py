@@ -19,8 +19,8 @@ from sparseprior.models.atoms import normalise, pick
 from sparseprior.models.families.counts import Counts, Likelihoods
 from sparseprior.models.families.family import Family
 
-# A moved row keeps its rank but not its information, which differs by as much as its exposure.
-# So a group whose mean exposure is further than this factor from the table's keeps its own.
+# A moved row keeps its rank but not its information, which differs by as much as its exposure. So
+# only groups whose exposures are typically within this factor of the standard take other families.
 _NEAR = 1.6
 _VAGUE = 30.0  # times the table's rate, which leaves a prior next to no exposure of its own
 
@@ -62,10 +62,11 @@ class RatePrior:
         return replace(self, means=_VAGUE * mean, shapes=np.full(1, 0.5), weights=np.ones(1))
 
     def standard_exposures(self, tally: Tally) -> Array:
-        """The table's, for each group whose own are near it."""
-        own = tally.sums(tally.counts * Records.of(tally).exposure) / tally.rows.clip(min=1e-300)
-        is_far = (own > _NEAR * self.standard) | (own < self.standard / _NEAR)
-        return np.where(is_far & (tally.rows > 0), own, self.standard)
+        """The table's, for each group whose own are near it; and otherwise their mean."""
+        exposures, rows = Records.of(tally).exposure, tally.rows.clip(min=1e-300)
+        squares = tally.sums(tally.counts * np.log(exposures / self.standard) ** 2)
+        own = tally.sums(tally.counts * exposures) / rows
+        return np.where(squares > rows * np.log(_NEAR) ** 2, own, self.standard)
 
     def sample(self, exposures: Array, rng: np.random.Generator) -> Array:
         """Counts of new groups, at (rows, groups) exposures."""

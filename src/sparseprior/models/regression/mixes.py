@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from sparseprior.core.compiled import kernel
 from sparseprior.core.types import Array
+from sparseprior.data.tally import Tally
 
 STRATA = 20  # the variance within them is then 1% of that of normal locations
 
@@ -29,16 +30,8 @@ class Mix:
             raise ValueError("The parts of a mix differ in shape.")
 
     @classmethod
-    def of(
-        cls,
-        group: Array,
-        groups: int,
-        counts: Array,
-        strata: Array,
-        locations: Array,
-        scales: Array,
-    ) -> Mix:
-        place = group * STRATA + strata
+    def of(cls, tally: Tally, strata: Array, locations: Array, scales: Array) -> Mix:
+        place, counts, groups = tally.group * STRATA + strata, tally.counts, len(tally)
         rows = np.bincount(place, counts, groups * STRATA)
 
         def mean(per_row: Array) -> Array:
@@ -53,16 +46,9 @@ class Mix:
         return np.array([self.rows, self.locations, self.blurs, self.scales])
 
 
-def strata_of(group: Array, groups: int, counts: Array, locations: Array) -> Array:
-    """By the rank of each row's location in its group, more finely in the tails. Ties stay together."""
-    order, rows = np.lexsort([locations, group]), np.bincount(group, counts, groups)
-    is_first = (np.diff(locations[order], prepend=np.nan) != 0) | (
-        np.diff(group[order], prepend=-1) != 0
-    )
-    run, rank = is_first.cumsum() - 1, np.empty(len(order))
-    totals = np.bincount(run, counts[order])
-    rank[order] = (totals.cumsum() - totals / 2)[run]
-    return np.asarray(_CUTS.searchsorted((rank - (rows.cumsum() - rows)[group]) / rows[group]))
+def strata_of(tally: Tally, locations: Array) -> Array:
+    """By the rank of each entry's location in its group, more finely in the tails."""
+    return np.asarray(_CUTS.searchsorted(tally.mid_ranks(locations)))
 
 
 def mixed_cdfs(

@@ -87,11 +87,8 @@ def _with_own_rows(
     tally: Tally, located: list[LocatedGroups], common: tuple[Mix, ...]
 ) -> tuple[tuple[Mix, ...], Array]:
     """And the share that each group's own rows have in its mix."""
-    group, groups = tally.group, len(tally)
-    strata = strata_of(
-        group, groups, tally.counts, sorting_key([one.own.location for one in located])
-    )
-    own = [Mix.of(group, groups, tally.counts, strata, *one.own[:2]) for one in located]
+    strata = strata_of(tally, sorting_key([one.own.location for one in located]))
+    own = [Mix.of(tally, strata, *one.own[:2]) for one in located]
     concentration = np.min(
         [
             _concentration(mine, usual, one.regression.encoder.mix_strength)
