@@ -42,6 +42,7 @@ _POINTS = 64  # of the limits that a prior keeps
 _LAST_SEEN = 3  # a horizon is at the last value but so many, as one or two say little of a hazard
 # Imputed rows with observed ones beyond them. With fewer, the classical family's errors are slight.
 _SHARE_FOR_A_SECOND_ROUND = 0.05
+_FEW_INTERVALS = 0.1  # of the rows; where these lie in their intervals then hardly matters
 
 
 def learn_censored(
@@ -91,14 +92,17 @@ def learn_intervals(
     low, high = intervals.values.T
     horizons, is_passed = _horizons(low, high, sides)
     needs_two = intervals.counts @ is_passed > _SHARE_FOR_A_SECOND_ROUND * intervals.counts.sum()
-    intervals = at_most(intervals, _MOST_ROWS, intervals.rows, rng)
     if (low == high).all():
-        known = known_values(intervals)
+        rows = intervals
+    else:
+        rows = one_by_one(intervals := at_most(intervals, _MOST_ROWS, intervals.rows, rng))
+    low, high = rows.values.T
+    if np.isfinite(rows.values).all() and np.mean(low < high) < _FEW_INTERVALS:
+        known = _values(rows, rng.uniform(low, high))
         return learn_values(without_outliers(known, fences(known)), scale, rng)
     some = sample_for_location_scale(intervals, rng)
     classical = best_classical(_observed(_without_heap(some, scale), scale), candidates)
     better = partial(better_of, classical, _observed(some, scale))
-    rows = one_by_one(intervals)
     model, given = (
         of_one_family(scale, classical, rows),
         _without_heap(intervals, scale),

@@ -19,6 +19,7 @@ from sparseprior.data.tally import Tally
 from sparseprior.models.regression.design import Additive, Design, Term
 
 _MOST_TOGETHER = 420  # coefficients; solving more at once takes longer than a pass over the rows
+_GROUPS_SAMPLED = 500  # among more, the terms take so little that a rough figure serves
 _CURVE_LENGTH = 0.6  # of the Matérn prior, in the range of the knots' ranks
 _COST_OF_A_TERM = 0.3  # nats; what choosing its variance gains by luck
 # The response has an sd near 1. A term starts small, and the intercept's prior is all but flat.
@@ -165,8 +166,14 @@ class AdditiveFit:
             for index in range(len(self._penalties), len(self._blocks)):
                 self._solve_large(index, target, precision, posterior_variance, totals)
             self._residuals(target, precision, posterior_variance)
-            absorbed *= np.sqrt(posterior_variance)[:, None]
-            taken = np.vdot(absorbed.T @ absorbed, self.covariance) / self.group_variance
+            # The share of the groups' freedom that the small terms take, from some of the groups.
+            some = (sums * posterior_variance[:, None])[:: self.groups // _GROUPS_SAMPLED + 1]
+            taken = (
+                np.vdot(some @ self.covariance, some)
+                * self.groups
+                / len(some)
+                / self.group_variance
+            )
             freedom = (
                 (posterior_variance * totals).sum()
                 - taken

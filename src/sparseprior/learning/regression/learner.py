@@ -33,7 +33,7 @@ from sparseprior.models.regression.regression import Regression
 from sparseprior.models.regression.shift import Shift
 from sparseprior.models.scale import Scale
 
-_GROUPS_FOR_THE_ENGINE, _ENTRIES_FOR_THE_ENGINE = 4_000, 100_000  # more change its prior no further
+_GROUPS_FOR_THE_ENGINE, _ENTRIES_FOR_THE_ENGINE = 2_000, 60_000  # more change its prior no further
 _LEAST_ZEROS = 0.01  # of the rows; fewer cannot carry a regression of their own
 # Of counts, n(0) n(2) / n(1)² is 1/2 for a Poisson law and 1 for a geometric one.
 _HEAP = 3.0

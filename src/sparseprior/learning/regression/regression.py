@@ -25,6 +25,9 @@ _EVIDENCE_FOR_TREES, _EVIDENCE_FOR_TREES_ALONE = 1.5, 3.0
 _MARGIN = (
     0.25  # a new mix of known features may pass the table's locations by so much of their range
 )
+_MOST_CENSORED = (
+    0.2  # past this share, a skewed tail would pass for a scale that follows the location
+)
 _MOST_STRENGTH = 1e4  # rows; the groups' mixes are then alike for any purpose
 _MANY_LEVELS = 40  # so many cost time, and may be identifiers, which a prior should not keep
 
@@ -88,7 +91,8 @@ def _span(values: Array) -> tuple[float, float]:
 
 def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LocationFit) -> None:
     """The location is one more feature of the scale, where there is one."""
-    if not isinstance(fit, LatentFit) or fit.is_binary:
+    is_cut = np.average(Records.of(tally).side != 0, weights=tally.counts) > _MOST_CENSORED
+    if not isinstance(fit, LatentFit) or fit.is_binary or is_cut:
         fit.settle()
         return
     features = [*features, Feature("", "numbers", np.zeros(0))]

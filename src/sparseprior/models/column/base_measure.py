@@ -65,10 +65,9 @@ class Families:
             moved = tally.with_counts(tally.counts * ~stays)
             ends = np.array([rates.at_standard(moved, level) for level in rates.levels(moved)])
             return observed.with_censored(moved, ends, moved.counts > 0)._replace(rates=rates)
-        observed = self.of_values(uncensored(tally))
         if tally.values.ndim == 1:
-            return observed
-        rows = Records.of(tally)
+            return Observations.of(tally, extents(tally, self.cells), self.scale)
+        rows, observed = Records.of(tally), self.of_values(uncensored(tally))
         ends = ends_of(rows.value, rows.side, observed.recording[tally.group])
         return observed.with_censored(tally, ends, rows.side != 0)
 

@@ -14,26 +14,25 @@ from sparseprior.distributions.histogram import Histogram
 
 NO_HORIZONS = (-np.inf, np.inf)
 
-# The sd of the log hazard where nothing was observed. Nine times in ten, the hazard there is then
-# within a factor of 2.7 of the extrapolated one.
-_LOG_HAZARD_SD = 0.6
+# The sd of the log of a tail's length where nothing was observed. Nine times in ten, the length is
+# then within a factor of 2.3 of the extrapolated one; lognormal and Weibull fits differ by as much.
+_LOG_STRETCH_SD = 0.5
 
 
 def with_uncertain_tails(
     draws: Histogram, horizons: tuple[float, float], rng: np.random.Generator
 ) -> Histogram:
-    """Past a horizon h, each draw's tail S becomes S(h) (S / S(h)) ** k, for a random k."""
-    cdfs, member = draws.cumulative, ragged.owners(draws.offsets)
+    """Each draw's tail is stretched from the horizon by a random factor, as in accelerated time."""
+    cdfs, unrounded = draws.cumulative.copy(), replace(draws, steps=0 * draws.steps)
+    knots = Tally(draws.offsets, draws.knots, np.ones(len(cdfs)), np.zeros(len(draws), np.int8))
     for side, horizon in zip((-1, 1), horizons, strict=True):
-        if np.isinf(horizon):
-            continue
-        at = draws.cdf(np.full((1, len(draws)), horizon))[0][member]
-        tail, whole = (cdfs, at) if side < 0 else (1 - cdfs, 1 - at)
-        past = np.flatnonzero((side * (draws.knots - horizon) > 0) & (tail < whole))
-        powers = np.exp(_LOG_HAZARD_SD * rng.normal(size=len(draws)))[member[past]]
-        moved = whole[past] * (tail[past] / whole[past]).clip(min=0) ** powers
-        cdfs = cdfs.copy()
-        cdfs[past] = moved if side < 0 else 1 - moved
+        is_past = side * (draws.knots - horizon) > 0
+        past = knots.with_counts(1.0 * is_past)
+        stretches = np.exp(_LOG_STRETCH_SD * rng.normal(size=len(draws)))[past.group]
+        cdfs[is_past] = past.at_entries(
+            unrounded.cdf, horizon + (past.values - horizon) / stretches
+        )
+    cdfs[draws.offsets[:-1]], cdfs[draws.offsets[1:] - 1] = 0, 1
     return replace(draws, cumulative=cdfs)
 
 

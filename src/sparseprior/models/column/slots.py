@@ -22,7 +22,8 @@ _NUDGE = 1e-7  # rounded values would sit on the ends of slots, and change sides
 def compact(tally: Tally, cells: Cells) -> Tally:
     if len(tally.values) <= MOST_ENTRIES and (tally.depth == EXACT).all():
         return tally
-    crowded = (np.diff(tally.offsets) > MOST_ENTRIES) | (tally.depth != EXACT)
+    sizes = np.diff(tally.offsets)
+    crowded = (sizes > MOST_ENTRIES) | ((tally.depth != EXACT) & (sizes > 0))
     if not crowded.any():
         return tally
     group, slots = tally.group, _slots(tally.values, cells)

@@ -14,7 +14,7 @@ from sparseprior.data.matrix import Records
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 
-_CELLS = 160  # as many as a plain column has
+CELLS = 160  # as many as a plain column has
 _POISSON = 1e-10  # a dispersion that no table can tell from none
 _NEGLIGIBLE_SHARE = 1e-5
 _SCORING_ROUNDS = 3  # the first starts at the group's own rate, so few are needed
@@ -31,12 +31,12 @@ class Counts(NamedTuple):
     dispersions: Array
     zeros: Array
 
-    def laws(self) -> Histogram:
-        edges = self.edges()
+    def laws(self, cells: int = CELLS) -> Histogram:
+        edges = self.edges(cells)
         open_ends = np.tile([False, True], (len(edges), 1))
         return Histogram.on_cells(edges, self.masses(edges), 1.0, 0.0, open_ends)
 
-    def edges(self) -> Array:
+    def edges(self, cells: int = CELLS) -> Array:
         """A cell for zero and one for any gap; then single counts, and ever wider cells."""
         shares, means, dispersions, _ = np.broadcast_arrays(*self)
         excess = 1 + dispersions * means
@@ -44,8 +44,8 @@ class Counts(NamedTuple):
         low = np.floor((means - 6.5 * sds).min(axis=1, where=used, initial=np.inf).clip(min=0))
         high = (means + 7 * sds + 16 * excess).max(axis=1, where=used, initial=0)
         bend = np.log1p((high - low) / np.maximum(low, 8))[:, None]
-        cell = np.arange(_CELLS + 1)
-        grown = (high - low)[:, None] * np.expm1(bend * cell / _CELLS) / np.expm1(bend)
+        cell = np.arange(cells + 1)
+        grown = (high - low)[:, None] * np.expm1(bend * cell / cells) / np.expm1(bend)
         edges = np.maximum(low, 1)[:, None] + np.maximum(np.floor(grown), cell)
         needed = 2 + (edges < high[:, None]).sum(axis=1).max(initial=0)
         # Past its own last cell a member repeats that edge, whatever the others need.

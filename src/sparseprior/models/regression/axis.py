@@ -37,7 +37,9 @@ class Axis:
         values[:, [0, -1]] += np.array([-1, 1]) * least[:, None]
         bounds = np.column_stack([rule.low + rule.step / 2, rule.high - rule.step / 2])
         marks = np.hstack([bounds, np.broadcast_to(self.marks, (len(values), len(self.marks)))])
-        values = np.hstack([values, marks.clip(values[:, :1], values[:, -1:])])
+        # A law reaches out to its bounds, so that any value within them has a density.
+        ends = np.where(np.isinf(rule.ends.T), values[:, [0, -1]], rule.ends.T)
+        values = np.hstack([values, marks.clip(values[:, :1], values[:, -1:]), ends])
         values.sort()
         return np.ascontiguousarray(rule.at_half_steps(values.T).T)
 

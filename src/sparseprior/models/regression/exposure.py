@@ -17,6 +17,7 @@ from sparseprior.data.tally import Tally
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.recording import Recording
 from sparseprior.models.column.numeric import NumericModel
+from sparseprior.models.families.counts import CELLS
 from sparseprior.models.families.rates import Rates, Reference
 from sparseprior.models.regression.link import Effects, Link, Standardised
 
@@ -69,16 +70,13 @@ class Exposure(Link[Rates, ExposureTable]):
     def tabulate(
         self, levels: Rates, estimate: Histogram, draws: Histogram | None, errors: Array
     ) -> ExposureTable:
-        laws, reference = (
-            estimate if draws is None else draws,
-            levels.reference.take(np.s_[:, None]),
-        )
-        standard = levels.standard[:, None]
-        rates = laws.mean().reshape(len(estimate), -1) / (standard * (1 - reference.zeros))
-        reference = reference._replace(rate=rates, variation=reference.variation * (draws is None))
-        reference = Reference(*np.broadcast_arrays(*reference))
+        laws, standard = estimate if draws is None else draws, levels.standard[:, None]
+        reference = levels.reference.take(np.s_[:, None])
+        reference = reference._replace(variation=reference.variation * (draws is None))
+        reference = _matched(reference, laws, standard)
         flat = Reference(*(part.reshape(-1, 1) for part in reference))
-        classical = flat.at(standard.repeat(rates.shape[1], axis=0)).laws()
+        size = len(laws) // len(estimate)
+        classical = flat.at(standard.repeat(size, axis=0)).laws(_cells(size))
         counts = classical.knots.reshape(len(laws), -1) - 0.5
         cdfs = laws.cdf(counts.T).T
         cdfs[counts == counts[:, -1:]] = 1
@@ -113,7 +111,7 @@ class Exposure(Link[Rates, ExposureTable]):
         ratio = np.vecdot(shares, ratios)[:, None].clip(min=1e-300)
         kept = np.minimum(_FAITHFUL * np.minimum(ratio, 1 / ratio), 1)
         means = np.vecdot(shares, counts.means * (1 - counts.zeros))
-        moved = _departed(counts.laws(), table.departures.take(members), kept, means)
+        moved = _departed(counts.laws(_cells(size)), table.departures.take(members), kept, means)
         return (
             moved.mixed(table.laws.take(members), np.where(stays, 2.0, -1.0))
             if stays.any()
@@ -131,6 +129,25 @@ class Exposure(Link[Rates, ExposureTable]):
         exposures = rng.choice(engine.families.rates.exposures, effects[0].location.shape)
         values = engine.sample_at(laws, exposures, rng)
         return values, exposures / np.exp(effects[0].location - self.centre)
+
+
+def _matched(reference: Reference, laws: Histogram, standard: Array) -> Reference:
+    """For each of a group's laws: with its mean, and its zeros as far as counting cannot explain them."""
+    rates = laws.mean().reshape(len(standard), -1) / standard
+    zeros = laws.cdf(np.zeros((1, len(laws)))).reshape(rates.shape)
+    counts = reference._replace(rate=rates / (1 - reference.zeros)).at(standard)
+    dispersions = counts.dispersions.clip(min=1e-9)
+    by_chance = np.exp(-np.log1p(dispersions * counts.means) / dispersions)
+    excess = zeros - reference.zeros - (1 - reference.zeros) * by_chance
+    closed = (reference.zeros + excess * (1 - by_chance) ** 4).clip(0, 0.999)
+    return Reference(
+        *np.broadcast_arrays(*reference._replace(rate=rates / (1 - closed), zeros=closed))
+    )
+
+
+def _cells(draws: int) -> int:
+    """Draws can be coarser than an estimate, since only their spread is read."""
+    return CELLS if draws == 1 else CELLS // 3
 
 
 def _departed(classical: Histogram, departures: Histogram, kept: Array, means: Array) -> Histogram:

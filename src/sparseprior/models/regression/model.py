@@ -247,25 +247,18 @@ class _Block:
         exposures, is_own = Records.of(tally).exposure, not model.at_common_mix
         # A rate is per unit of exposure, so each row has a say in proportion to its own.
         tally = tally if (exposures == 1).all() else effective(tally, exposures)
-        rows, effects, variances = model.population.strata(
-            tally, self.located, shrinkages, own=is_own
-        )
-        shares = (rows / rows.sum(axis=1, keepdims=True))[..., None]
+        strata, variances = model.population.strata(tally, self.located, shrinkages, own=is_own)
         if rng is None:
-            table = self.table()
+            table, shares = self.table(), strata.mean_shares()
             effects = [
                 one._replace(variance=one.variance + more[:, None])
-                for one, more in zip(effects, variances, strict=True)
+                for one, more in zip(strata.effects, variances, strict=True)
             ]
         else:
             errors = np.sqrt(variances)[..., None] * rng.normal(size=(*variances.shape, size))
-            table = model.link.tabulate(
-                levels, *model.engine.mean_and_draws(observed, size, rng), errors
-            )
-            shares = shares.repeat(size, axis=2)
-            if is_own:  # a group's rows only sample its mix, whereas the common one is set
-                shares = rng.gamma(rows[..., None], size=shares.shape) + 1e-12 * shares
-                shares /= shares.sum(axis=1, keepdims=True)
+            estimate, draws = model.engine.mean_and_draws(observed, size, rng)
+            table = model.link.tabulate(levels, estimate, draws, errors)
+            effects, shares = strata.effects, strata.drawn_shares(size, rng)
         each = np.arange(len(tally))
         laws = model.link.laws(table, each, self.rule, effects, shares, np.ones(len(tally)))
         return self._to_own_rows(laws, tally, rng) if is_own and model.link.keeps_units else laws

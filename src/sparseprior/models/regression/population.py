@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sparseprior.core.types import Array
 from sparseprior.data.matrix import Records
 from sparseprior.data.tally import Tally
+from sparseprior.models.atoms import pick
 from sparseprior.models.regression.groups import LocatedGroups
 from sparseprior.models.regression.link import Effects
 from sparseprior.models.regression.mixes import STRATA, Mix, strata_of
@@ -22,11 +23,36 @@ _FIRMEST = 1e4  # rows; where no feature of a row has an effect
 
 
 class Strata(NamedTuple):
-    """Of a block of groups."""
+    """Of a block of groups: those of the common mix, and then any of their own rows."""
 
-    rows: Array  # (groups, strata): the parameters of the Dirichlet law of their shares
+    common: Array  # (groups, strata): their shares in the common mix
+    own: Array  # and the group's rows in each
+    concentrations: Array  # (groups, levels), in rows
+    chances: Array  # of each level
     effects: list[Effects]  # (groups, strata); the variance is that among a stratum's rows
-    variances: Array  # (regressions, groups): of a group's mean location
+
+    @property
+    def own_share(self) -> Array:
+        """(groups,): the expected share of a group's own rows in its mix."""
+        rows = self.own.sum(axis=1, keepdims=True)
+        return np.asarray(np.vecdot(self.chances, rows / (rows + self.concentrations)))
+
+    def mean_shares(self) -> Array:
+        """(groups, strata, 1)"""
+        share, rows = self.own_share[:, None], self.own.sum(axis=1, keepdims=True)
+        return np.asarray((1 - share) * self.common + share * self.own / rows.clip(min=1e-300))[
+            ..., None
+        ]
+
+    def drawn_shares(self, size: int, rng: np.random.Generator) -> Array:
+        """(groups, strata, size). The common mix alone is set, and is not drawn."""
+        if not self.own.any():
+            return self.mean_shares().repeat(size, axis=2)
+        levels = rng.permuted(pick(self.chances, size, rng), axis=1)
+        concentrations = np.take_along_axis(self.concentrations, levels, axis=1)[:, None]
+        drawn = rng.gamma(self.common[..., None] * concentrations + self.own[..., None])
+        drawn += 1e-12 * self.mean_shares()
+        return np.asarray(drawn / drawn.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +61,7 @@ class Population:
 
     sample: Array  # (rows, features), at random
     typical: Array  # (STRATA, features): a row for each stratum of the common mix of row features
-    common: tuple[
-        Mix, ...
-    ]  # their locations are offsets from those rows', and their scales factors
+    common: tuple[Mix, ...]  # as offsets from those rows' locations, and factors of their scales
     overall: tuple[Mix, ...]  # of all rows, for a group of which nothing is known
 
     def __post_init__(self) -> None:
@@ -47,21 +71,31 @@ class Population:
 
     def strata(
         self, tally: Tally, located: list[LocatedGroups], shrinkages: list[Array], *, own: bool
-    ) -> Strata:
-        """The common mix, and beside it each group's `own` rows."""
-        mixes, mean_rows = zip(
+    ) -> tuple[Strata, Array]:
+        """With or without each group's `own` rows; and the variances of its mean locations."""
+        common, mean_rows = zip(
             *(self._common(tally, one, at) for at, one in enumerate(located)), strict=True
         )
-        own_share = np.zeros(len(tally))
-        if own and self.sample.shape[1]:
-            mixes, own_share = _with_own_rows(tally, located, mixes)
+        counted = tally.counts * (own and self.sample.size > 0)
+        strata = strata_of(tally, sorting_key([one.own.location for one in located]))
+        mine = [Mix.of(replace(tally, counts=counted), strata, *one.own[:2]) for one in located]
+        both = [np.dstack([a.parts, b.parts]) for a, b in zip(common, mine, strict=True)]
+        used, is_own = both[0][0].any(axis=0), np.arange(2 * STRATA) >= STRATA
+        strengths = [one.regression.encoder.mix_strength for one in located]
+        found = Strata(
+            (both[0][0] * ~is_own)[:, used],
+            (both[0][0] * is_own)[:, used],
+            *_concentrations(mine, common, strengths),
+            [
+                Effects(locations, scales, blurs)
+                for _, locations, blurs, scales in np.array(both)[..., used]
+            ],
+        )
         variances = [
-            one.variance_of(row + (one.mean_row - row) * own_share[:, None], shrinkage)
+            one.variance_of(row + (one.mean_row - row) * found.own_share[:, None], shrinkage)
             for one, row, shrinkage in zip(located, mean_rows, shrinkages, strict=True)
         ]
-        used = mixes[0].rows.any(axis=0)
-        effects = [Effects(*mix.parts[[1, 3, 2]][:, :, used]) for mix in mixes]
-        return Strata(mixes[0].rows[:, used], effects, np.array(variances))
+        return found, np.array(variances)
 
     def _common(self, tally: Tally, located: LocatedGroups, at: int) -> tuple[Mix, Array]:
         """With each group's own group features; and the mean of its rows of the design matrix."""
@@ -83,37 +117,23 @@ def sorting_key(locations: list[Array]) -> Array:
     return np.asarray(locations[-1] + 1e-6 * sum(locations[:-1]))
 
 
-def _with_own_rows(
-    tally: Tally, located: list[LocatedGroups], common: tuple[Mix, ...]
-) -> tuple[tuple[Mix, ...], Array]:
-    """And the share that each group's own rows have in its mix."""
-    strata = strata_of(tally, sorting_key([one.own.location for one in located]))
-    own = [Mix.of(tally, strata, *one.own[:2]) for one in located]
-    concentration = np.min(
-        [
-            _concentration(mine, usual, one.regression.encoder.mix_strength)
-            for mine, usual, one in zip(own, common, located, strict=True)
-        ],
-        axis=0,
-    )
-    both = [
-        np.concatenate([usual.parts, mine.parts], axis=2)
-        for usual, mine in zip(common, own, strict=True)
-    ]
-    for parts in both:
-        parts[0, :, :STRATA] *= concentration[:, None]
-    return tuple(Mix(*parts) for parts in both), tally.rows / (tally.rows + concentration)
+def _concentrations(
+    own: list[Mix], common: tuple[Mix, ...], strengths: list[float]
+) -> tuple[Array, Array]:
+    """(groups, levels), and their chances given how far a group's mean location is from the common.
 
-
-def _concentration(own: Mix, common: Mix, usual: float) -> Array:
-    """Each group's, from how far the mean of its locations is from that of the common mix."""
-    rows, centre = own.rows.sum(axis=1).clip(min=1e-9), np.vecdot(common.rows, common.locations)
-    total = np.vecdot(common.rows, (common.locations - centre[:, None]) ** 2 + common.blurs)
-    levels = np.minimum(usual**_POWERS * _LOOSEST ** (1 - _POWERS), usual)
-    variances = (total[:, None] + 1e-300) * (1 + levels / rows[:, None]) / (1 + levels)
-    gaps = np.vecdot(own.rows, own.locations - centre[:, None]) / rows
-    scores = np.minimum(gaps[:, None] ** 2, 1e6 * variances) / variances + np.log(variances)
-    own_share = np.vecdot(
-        softmax(np.log(_BELIEFS) - scores / 2, axis=1), 1 / (1 + levels / rows[:, None])
+    At concentration c, the mean of n rows has the variance of one row times (1 + c / n) / (1 + c).
+    """
+    rows = own[0].rows.sum(axis=1, keepdims=True).clip(min=1e-9)
+    squares, usual = np.zeros(len(rows)), np.full(len(rows), _FIRMEST)
+    for mine, mix, strength in zip(own, common, strengths, strict=True):
+        centre = np.vecdot(mix.rows, mix.locations)[:, None]
+        variance = np.vecdot(mix.rows, (mix.locations - centre) ** 2 + mix.blurs)
+        gap, varies = np.vecdot(mine.rows / rows, mine.locations - centre), variance > 1e-20
+        squares = np.maximum(squares, varies * gap**2 / variance.clip(min=1e-20))
+        usual = np.where(varies, np.minimum(usual, strength), usual)
+    levels = np.minimum(usual[:, None] ** _POWERS * _LOOSEST ** (1 - _POWERS), usual[:, None])
+    factors = (1 + levels / rows) / (1 + levels)
+    return levels, softmax(
+        np.log(_BELIEFS) - (squares[:, None] / factors + np.log(factors)) / 2, axis=1
     )
-    return np.where(total > 1e-20, rows * (1 / own_share - 1), _FIRMEST)

@@ -27,7 +27,7 @@ from sparseprior.models.regression.truncated import NARROW, Truncated
 # A law is tabulated at quantiles, out to one in a million, and at even steps that find its gaps.
 _LEVELS = ndtr(np.sinh(np.linspace(-1.3, 1.3, 46)) * 4.75 / np.sinh(1.3))
 _EVEN = np.linspace(0, 1, 24)[1:-1]
-_OCTILES = np.arange(1, 8)[:, None] / 8
+_QUARTILES = np.array([[0.25], [0.5], [0.75]])  # their mean is a law's centre, even with two modes
 _ROUNDS = 3  # of expectation propagation, where rows are intervals
 
 
@@ -109,7 +109,7 @@ class Shift(Link[Intercepts, ShiftTable]):
         if draws is None:
             return ShiftTable(knots, self._cdfs(estimate, knots)[:, None], levels)
         # Each draw's noise will be stretched by s(x), and its location is to have its own spread.
-        centres = self._quantiles(draws, _OCTILES).mean(axis=0).reshape(len(knots), -1)
+        centres = self._quantiles(draws, _QUARTILES).mean(axis=0).reshape(len(knots), -1)
         stretch = np.sqrt(levels.variance / levels.standard_variance)[:, None]
         usual = self._usual_stretch(levels)[:, None]
         moves = (centres - centres.mean(axis=1, keepdims=True)) * (stretch - usual) + errors[-1]
@@ -173,7 +173,7 @@ class Shift(Link[Intercepts, ShiftTable]):
         rng: np.random.Generator,
     ) -> tuple[Array, Array]:
         location, scale, _ = effects[-1]
-        middle = self._quantiles(laws, _OCTILES).mean(axis=0)
+        middle = self._quantiles(laws, _QUARTILES).mean(axis=0)
         away = self._quantiles(laws, rng.random(location.shape)) - middle
         values = self.axis.backward(location + middle - self.centre + away * scale / self.noise)
         return values, np.ones(values.shape)
