@@ -71,8 +71,8 @@ def test_a_small_or_unseen_parent_is_shrunk_and_doubted():
     assert new.standard_deviation() == pytest.approx(np.sqrt(1 + 0.25 + 0.36), rel=0.08)
 
 
-def test_curves_interactions_and_scales_are_found():
-    rng = np.random.default_rng(0)
+def curved(seed):
+    rng = np.random.default_rng(seed)
     g, (a, b), brand = (
         rng.integers(150, size=9_000),
         rng.uniform(-2, 2, (2, 9_000)),
@@ -85,11 +85,16 @@ def test_curves_interactions_and_scales_are_found():
     laws = sp.fit("y", "g", data=table[:7_000], features=["a", "b", "brand"], rng=0).predict(
         table[7_000:]
     )
-    assert rms(laws.mean() - mean[7_000:]) < 0.27
-    assert np.corrcoef(laws.standard_deviation(), sd[7_000:])[0, 1] > 0.9
-    np.testing.assert_allclose(
-        (table["y"][7_000:].to_numpy() < laws.icdf(LEVELS)).mean(axis=1), LEVELS[:, 0], atol=0.025
-    )
+    below = (table["y"][7_000:].to_numpy() < laws.icdf(LEVELS)).mean(axis=1)
+    scales = np.corrcoef(laws.standard_deviation(), sd[7_000:])[0, 1]
+    return rms(laws.mean() - mean[7_000:]), scales, *below
+
+
+def test_curves_interactions_and_scales_are_found():
+    error, scales, *below = np.mean([curved(seed) for seed in range(4)], axis=0)
+    assert error < 0.27
+    assert scales > 0.9
+    np.testing.assert_allclose(below, LEVELS[:, 0], atol=0.025)
 
 
 def test_a_group_keeps_a_shape_of_its_own():
@@ -149,7 +154,7 @@ def test_rates_are_the_same_as_numbers_booleans_or_words(offset):
     assert rms(found - chance) < 1.12 * rms(best - chance)
     assert found.mean() == pytest.approx(hit.mean(), rel=0.05)
     at_the_mix = special.expit(level[:, None] + x[:2_000]).mean(axis=1)
-    assert 0.8 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
+    assert 0.84 < inside(posterior.adjusted().mean_interval(), at_the_mix).mean() < 0.96
     for values, label in ((hit, True), (np.where(hit, "yes", "no"), "yes")):
         other, _ = fitted(["x"], g=g, x=x, y=values)
         np.testing.assert_allclose(other.predict(table).pmf(label), found, atol=0.02)

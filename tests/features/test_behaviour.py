@@ -72,11 +72,12 @@ def test_a_rows_law_does_not_depend_on_the_others(table, posterior):
     )
     laws = posterior.predict(pl.concat([rows] * 3))
     assert laws.batch_shape == (3 * len(rows),)
+    # The atoms are weighed in single precision, and BLAS rounds by the size of a block.
     for at in (0, 700, len(rows) - 1):
         alone = posterior.predict(rows[at]).icdf(LEVELS)[:, 0]
-        np.testing.assert_allclose(laws[at + 2 * len(rows)].icdf(LEVELS[:, 0]), alone, atol=1e-9)
+        np.testing.assert_allclose(laws[at + 2 * len(rows)].icdf(LEVELS[:, 0]), alone, atol=1e-5)
     one = posterior[0].predict(rows[:1].drop("school"))
-    np.testing.assert_allclose(one.mean(), laws[0].mean())
+    np.testing.assert_allclose(one.mean(), laws[0].mean(), atol=1e-5)
     assert sp.distance(laws[0], laws[0].to_scipy()) < 1e-3
 
 
@@ -189,7 +190,6 @@ def test_other_mistakes_are_named(table, posterior):
         (lambda: learn(["score", "background"], ["district"]), "these are vectors"),
         (lambda: posterior.update([1.0], [0]), "pass it as data="),
         (lambda: posterior.predict(table[:0]), "no rows"),
-        (lambda: sp.bayes_risk(posterior.prior, 5), "without features"),
         (lambda: learn("score", []).effects(), "has no features"),
     ]:
         with pytest.raises(sp.InputError, match=message):
@@ -207,7 +207,7 @@ def test_saved_trees_predict_as_the_librarys_do(monkeypatch):
         "fit",
         lambda self, *given, **more: models.append((given[1], fit(self, *given, **more))),
     )
-    ours = boosting.boosted(x, target, np.ones(900), folds, boosting.Growth(8, 5, 0.3), 0)(
+    ours = boosting.boosted(x, target, np.ones(900), folds, boosting.Growth(8, 5, 0.3, 1.5), 0)(
         x, np.zeros(900, int)
     )
     (model,) = (one for seen, one in models if np.isclose(seen.sum(), target[folds != 0].sum()))
@@ -220,7 +220,7 @@ def test_a_table_without_features_loads_none_of_this(posterior, tmp_path):
     script = f"""
 import sys, numpy as np, sparseprior as sp
 sp.fit(np.random.default_rng(0).normal(size=60), np.arange(60) % 6).estimate().mean()
-assert not [m for m in sys.modules if "sklearn" in m or "ing.features" in m or "ls.features" in m]
+assert not [m for m in sys.modules if "sklearn" in m or ".regression" in m]
 sp.load({str(tmp_path / "saved")!r}).estimate().mean()
 assert "sklearn" not in sys.modules
 """

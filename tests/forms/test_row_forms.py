@@ -196,7 +196,7 @@ def test_partitions_give_the_same_posterior(form):
         ({"censored": [0, 0, 0, 1], "censoring": "up"}, "censoring must be"),
         ({"censoring": "left"}, "pass censored= too"),
         ({"trials": [5] * 4, "exposure": [1] * 4}, "trials and exposure cannot"),
-        ({"censored": [0] * 4, "exposure": [1] * 4}, "exposure and censored cannot"),
+        ({"censored": [0] * 4, "trials": [5] * 4}, "trials and censored cannot"),
         ({"trials": [5] * 4, "order": [1, 2, 3, 4]}, "order and trials cannot"),
         ({"order": [1, 2, 3]}, "4 is not among"),
         ({"order": [1, 1]}, "distinct labels"),

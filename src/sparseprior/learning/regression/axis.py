@@ -23,7 +23,7 @@ _EXPECTED_PAST_A_BOUND = 5.0  # rows, of which none came: a chance under 1%
 _NOISE_FREEDOM = 6.0  # so that a few wild rows do not bend the axis
 _MOST_JUDGED = 8_000  # rows; they give an entropy to a hundredth of a nat
 _SPACINGS = 60  # of the entropy's estimate: enough to resolve narrow modes
-_STANDARD_ERRORS = np.arange(-3, 4)
+_STANDARD_ERRORS = np.arange(-3, 3.1, 0.5)
 _RAW, _LOG = 1, 3  # among the `candidates`
 
 
@@ -110,20 +110,29 @@ def _best_axis(
     blends = np.vstack([np.eye(len(axes))[[_RAW, _LOG]], _likeliest_blend(slopes, residuals[:, 0])])
     slopes, dither = blends @ slopes, step * (rng.random(len(pieces)) - 0.5)
     spread_out = np.tensordot(blends, residuals, 1) + (slopes * dither)[:, None]
-    # Least squares can miss an effect by more than a narrow mode's width, so its size is searched.
+    # Least squares can miss an effect by more than a narrow mode's width. So the first fit's
+    # effects are tried too, at several sizes near the least squares one.
     effects = effects[some] - effects.mean()
-    errors = spread_out.std(axis=2, keepdims=True) * effects / max(np.linalg.norm(effects), 1e-9)
-    costs = np.min([_entropy(spread_out + k * errors) for k in _STANDARD_ERRORS], axis=(0, 2))
-    costs -= np.log(slopes).mean(axis=1)
+    effects /= max(np.linalg.norm(effects), 1e-9)
+    targets = blends @ [axis.forward(values[some]) for axis in axes] + slopes * dither
+    sizes = targets @ effects + np.outer(_STANDARD_ERRORS, spread_out[:, 1].std(axis=1))
+    tried = np.concatenate([spread_out.swapaxes(0, 1), targets - sizes[..., None] * effects])
+    costs = _entropy(tried).min(axis=0) - np.log(slopes).mean(axis=1)
     return replace(axes[0], warp=Warp.of([(knots, blends[costs.argmin()] @ scores)]))
 
 
 def _entropy(samples: Array) -> Array:
-    """Along the last axis, from spacings (Vasicek)."""
-    ordered, apart = np.sort(samples), max(samples.shape[-1] // (2 * _SPACINGS), 2)
-    places = np.arange(samples.shape[-1]) + np.array([[-apart], [apart]])
-    low, high = places.clip(0, samples.shape[-1] - 1)
-    return np.asarray(np.log(ordered[..., high] - ordered[..., low] + 1e-12).mean(axis=-1))
+    """Along the last axis, up to a constant, from spacings (Vasicek).
+
+    Each point takes its shorter side, or a gap between modes would count as if it held mass.
+    """
+    ordered, apart = (
+        np.sort(samples),
+        min(max(samples.shape[-1] // _SPACINGS, 2), samples.shape[-1] // 2),
+    )
+    spacings = ordered[..., apart:] - ordered[..., :-apart]
+    sides = [np.insert(spacings, [at] * apart, np.inf, axis=-1) for at in (0, spacings.shape[-1])]
+    return np.asarray(np.log(np.minimum(*sides) + 1e-12).mean(axis=-1))
 
 
 def _likeliest_blend(slopes: Array, residuals: Array) -> Array:

@@ -1,6 +1,7 @@
 """From rows that are more than their values to a model. Useless features are left unused."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -41,8 +42,8 @@ def learn_from_records(
     rng: np.random.Generator,
 ) -> Model:
     """`of_values` learns the model that takes only the values."""
-    tally = some_groups(tally, _MOST_GROUPS, rng.spawn(1)[0])
-    own = rng.spawn(1)[0]  # so that useless features leave the plain prior exactly as it is
+    own = deepcopy(rng)  # so that useless features leave the plain prior exactly as it is
+    tally = some_groups(tally, _MOST_GROUPS, own)
     tally = at_most(tally, _MOST_ENTRIES, np.diff(tally.offsets), own)
     _refuse_copies(tally, features)
     if form.exposure is not None:
