@@ -6,10 +6,12 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 
 from sparseprior.core.types import Array
 from sparseprior.distributions.warp import Warp
 from sparseprior.models.atoms import FORGIVENESS, Atoms, normalise
+from sparseprior.models.families.frames import Frames
 from sparseprior.models.families.location_scale import (
     NORMAL_SCORES,
     OUTLIERS,
@@ -21,22 +23,32 @@ from sparseprior.models.families.location_scale import (
 from sparseprior.models.observations import Observations
 
 # A shape's quantile rises with the normal score z at exp(skew asinh z) (1 + z^2)^(tail / 2).
-_SHAPES = tuple(
-    product((-0.8, -0.4, -0.15, 0.0, 0.15, 0.35, 0.6, 0.9, 1.3), (-0.9, -0.4, 0.0, 0.35, 0.8, 1.4))
-)
-_TELLING = 4.0  # nats
-_ROUNDS = 6
-_USUAL = 0.15  # before any rows: the spread of log scales, by chance and with the location
-_LEAST_SPREAD = 0.04
+_SKEWS = (-0.8, -0.4, -0.15, 0.0, 0.15, 0.35, 0.6, 0.9, 1.3)  # to past the exponential's
+_TAILS = (-0.9, -0.4, 0.0, 0.35, 0.8, 1.4)  # from a flat top to a sharp peak with long tails
+_TWO_MODES = (-1.5, -2.2)  # below -1 a shape is bounded and dips in the middle, as a season does
+_SHAPES = (*product(_SKEWS, _TAILS), *product((-0.3, 0.0, 0.3), _TWO_MODES))
+_SHAPE_PENALTY = np.abs(_SHAPES) @ [1.0, 2.0]  # -log prior: the normal, where rows say nothing
+# Of the shapes' likelihood. None is exactly right, and the quadrature errs by a nat or two.
+_TEMPERING = 0.3
+_FOR_TWO_SHAPES = 4.0  # nats: more than the best of so many pairs gains by chance
+_ROUNDS = 2  # of choosing shapes; the first is misled by a hyperprior fitted to the normal shape
+_USUAL_SPREAD = 0.25  # prior median of the log scales' sd; real tables have 0.15 to 0.45
+_SLOPE_SD = 0.15  # prior sd of the change in log scale over one sd of the locations
+_LEAST_SPREAD = 0.04  # the nodes' spacing, under which the quadrature cannot resolve a prior
+_PRIOR_GROUPS = 100  # behind the usual share of outliers, so that one far group hardly moves it
 
 
 def fit_location_scale(observed: Observations, few: Observations) -> LocationScale:
     """By marginal likelihood. The axis and the shapes are chosen on the `few` groups."""
     starts = [_rough(few, axis, coupling) for axis, coupling in _axes(observed.tally.values)]
     family = max((_with_best_shapes(start, few) for start in starts), key=lambda pair: pair[1])[0]
+    family = _refitted(_refitted(family, observed), observed)
     for _ in range(_ROUNDS):
-        family = _refitted(family, observed)
-    return _with_best_shapes(family, few)[0]
+        before, family = family, _with_best_shapes(family, few)[0]
+        family = _refitted(_refitted(family, observed), observed)
+        if np.array_equal(family.atoms.masses, before.atoms.masses):
+            break
+    return family
 
 
 def asinh_axis(knee: float, low: float, high: float) -> Warp:
@@ -69,73 +81,102 @@ def _rough(observed: Observations, axis: Warp, coupling: float) -> LocationScale
     log_scale, weights = np.median(logs), frames.scales ** (-2 * coupling)
     location = np.average(frames.anchors, weights=weights)
     away = (frames.anchors - location) * (frames.scales / np.exp(log_scale)) ** -coupling
-    spread = max(np.quantile(np.abs(away), 0.68), 0.3 * np.exp(log_scale))
-    prior = Hyperprior(
-        location,
-        spread,
-        log_scale,
-        math.sqrt(max(logs.var() - np.mean(1 / rows), 0.04)),
-        0.0,
-        coupling,
-    )
+    # By the method of moments: the variance between groups, less that of sampling.
+    scale, noise = math.exp(log_scale), np.mean(1 / rows)
+    spread = scale * math.sqrt(max(np.quantile(np.abs(away) / scale, 0.68) ** 2 - noise, 0.1))
+    of_scales = math.sqrt(max(logs.var() - noise, 0.04))
+    prior = Hyperprior(location, spread, log_scale, of_scales, 0.0, coupling)
     return _refitted(_refitted(replace(vague, prior=prior), observed), observed)
 
 
 def _with_best_shapes(family: LocationScale, observed: Observations) -> tuple[LocationScale, float]:
-    """And the log evidence of the groups."""
+    """With the shapes' posterior, or the two that groups are split between; and the log evidence.
+
+    In small groups a heavy tail looks like unequal scales, and skew like a scale that follows the
+    location. So each shape is judged at its own best hyperprior, by its profile likelihood.
+    """
     frames, groups = family.frames(observed), len(observed.tally)
     joint = replace(family, atoms=_all_shapes()).log_joint(frames).reshape(groups, len(_SHAPES), -1)
-    evidence = normalise(joint)[1] + frames.log_density[:, None]
-    # A slight preference for the normal shape settles tables that say nothing.
-    evidence -= np.abs(_SHAPES).sum(axis=1) / groups
-    totals = evidence.sum(axis=0)
-    first = totals.argmax()
-    pairs = np.logaddexp(evidence[:, [first]], evidence) - np.log(2)
-    second, best = pairs.sum(axis=0).argmax(), pairs.sum(axis=0).max()
-    if best < totals[first] + _TELLING:
-        # One shape serves. The doubt about its tails is held by the heaviest that is as plausible.
-        heaviness = np.abs(_SHAPES)[:, 0] + np.array(_SHAPES)[:, 1]
-        second = np.where(totals > totals[first] - _TELLING, heaviness, -np.inf).argmax()
-        best = totals[first]
-    masses = [_shape_masses(*_SHAPES[k]) for k in dict.fromkeys([first, second])]
-    return LocationScale.of(
-        family.axis, family.prior, masses, np.full(len(masses), 1 / len(masses))
-    ), best
+    posterior, evidence = normalise(joint)
+    evidence += frames.log_density[:, None] - _SHAPE_PENALTY / (_TEMPERING * groups)
+    scores = posterior @ _scores_at_nodes(family, frames)[0]
+    profile = evidence.sum(axis=0) + _newton(family.prior, scores.swapaxes(0, 1))[1]
+    first = profile.argmax()
+    pairs = (np.logaddexp(evidence[:, [first]], evidence) - np.log(2)).sum(axis=0)
+    if pairs.max() > profile[first] + _FOR_TWO_SHAPES:
+        chances, best = np.bincount([first, pairs.argmax()]) / 2, pairs.max()
+    else:
+        chances, best = softmax(_TEMPERING * profile), profile[first]
+    masses = _dealt_to_nodes(chances)
+    weights = np.full(len(masses), 1 / len(masses))
+    return LocationScale.of(family.axis, family.prior, masses, weights), best
+
+
+def _dealt_to_nodes(chances: Array) -> list[Array]:
+    """Two shapes for each node, by stratified sampling; one, if they are the same everywhere.
+
+    A small group's posterior covers many nodes, so it meets every plausible shape at the cost of
+    two. Multiples of the golden ratio give neighbouring nodes different ones.
+    """
+    nodes = np.arange(quadrature()[1].shape[1])
+    levels = ((nodes + 1) * (1 + math.sqrt(5)) / 2 % 1 + [[0], [1]]) / 2
+    chosen = np.unique(chances.cumsum()[:-1].searchsorted(levels), axis=0)
+    return list(_all_shapes().masses[chosen * len(nodes) + nodes])
 
 
 def _refitted(family: LocationScale, observed: Observations) -> LocationScale:
-    """One Newton step, with the groups' squared scores for the curvature."""
-    frames, prior = family.frames(observed), family.prior
-    away, wider = family.places(frames)
-    ordinary, outlying = prior.densities(away, wider)
-    by_shape = normalise(family.log_joint(frames))[0].reshape(len(away), -1, away.shape[1])
-    weights = by_shape.sum(axis=1) * ordinary / (ordinary + outlying)
-    units = np.array([prior.location_spread, prior.log_scale_spread])
-    first, second = prior.residuals(away, wider)
-    widening = second / units[1] + prior.coupling * (1 - first**2)
-    by_location = first * np.exp(-prior.coupling * (second * units[1]).clip(-20, 20))
-    by_location -= widening * prior.slope * units[0]
-    by_slope = widening * away.clip(-4, 4) * (1 - prior.coupling)
-    scores = np.einsum(
-        "kgn,gn->kg", [by_location, first**2 - 1, widening, second**2 - 1, by_slope], weights
-    )
-    # Weak priors keep the spreads off zero and the slope modest, where the groups say little.
-    pull = np.array(
-        [0, 1, 0, -np.tanh(np.log(units[1] / _USUAL)), -prior.slope * units[0] / _USUAL**2]
-    )
-    information = scores @ scores.T + np.diag([1, 2, 1, 2, 1 / _USUAL**2])
-    step = np.linalg.solve(information, scores.sum(axis=1) + pull).clip(-1, 1)
-    log_scale = prior.log_scale + step[2]
+    """After one Newton step on the hyperprior."""
+    frames, prior, groups = family.frames(observed), family.prior, len(observed.tally)
+    at_nodes, ordinary = _scores_at_nodes(family, frames)
+    by_shape = normalise(family.log_joint(frames))[0].reshape(groups, -1, ordinary.shape[1])
+    posterior = by_shape.sum(axis=1)
+    step = _newton(prior, (posterior[:, None] @ at_nodes)[:, 0])[0]
+    log_scale, outliers = prior.log_scale + step[2], groups - (posterior * ordinary).sum()
     refitted = Hyperprior(
-        prior.location + step[0] * units[0],
-        max(units[0] * math.exp(step[1]), _LEAST_SPREAD * math.exp(log_scale)),
+        prior.location + step[0] * prior.location_spread,
+        max(prior.location_spread * math.exp(step[1]), _LEAST_SPREAD * math.exp(log_scale)),
         log_scale,
-        max(units[1] * math.exp(step[3]), _LEAST_SPREAD),
-        prior.slope + step[4] / units[0],
+        max(prior.log_scale_spread * math.exp(step[3]), _LEAST_SPREAD),
+        prior.slope + step[4] / prior.location_spread,
         prior.coupling,
-        (len(away) - weights.sum() + OUTLIERS * 100) / (len(away) + 100),
+        (outliers + OUTLIERS * _PRIOR_GROUPS) / (groups + _PRIOR_GROUPS),
     )
     return replace(family, prior=refitted)
+
+
+def _scores_at_nodes(family: LocationScale, frames: Frames) -> tuple[Array, Array]:
+    """The (groups, nodes, 5) gradient of the log hyperprior, and the chance of being no outlier.
+
+    By Fisher's identity, its posterior mean is the gradient of a group's log evidence. It is taken
+    in location / spread, log spread, log scale, the log of its spread, and slope * spread.
+    """
+    prior, (away, wider) = family.prior, family.places(frames)
+    ordinary, outlying = prior.densities(away, wider)
+    ordinary = ordinary / (ordinary + outlying)
+    first, second = prior.residuals(away, wider)
+    widening = second / prior.log_scale_spread + prior.coupling * (1 - first**2)
+    by_location = first * np.exp(-prior.coupling * (second * prior.log_scale_spread).clip(-20, 20))
+    by_location -= widening * prior.slope * prior.location_spread
+    by_slope = widening * away.clip(-4, 4) * (1 - prior.coupling)
+    scores = np.array([by_location, first**2 - 1, widening, second**2 - 1, by_slope]) * ordinary
+    return scores.transpose(1, 2, 0), ordinary
+
+
+def _newton(prior: Hyperprior, scores: Array) -> tuple[Array, Array]:
+    """From (..., groups, 5) scores: a step of at most 1 in each part, and the nats that it gains.
+
+    The curvature is the sum of the scores' outer products (BHHH).
+    """
+    # Weak priors keep the spreads off zero and the slope modest, where the groups say little.
+    of_spread = -math.tanh(math.log(prior.log_scale_spread / _USUAL_SPREAD))
+    of_slope = -prior.slope * prior.location_spread / _SLOPE_SD**2
+    scores = scores.astype(float)
+    gradient = scores.sum(axis=-2) + np.array([0, 1, 0, of_spread, of_slope])
+    information = scores.swapaxes(-1, -2) @ scores + np.diag([1, 2, 1, 2, 1 / _SLOPE_SD**2])
+    step = np.linalg.solve(information, gradient[..., None])[..., 0]
+    step /= np.abs(step).max(axis=-1, keepdims=True).clip(min=1)
+    curved = (information @ step[..., None])[..., 0]
+    return step, (step * (gradient - curved / 2)).sum(axis=-1)
 
 
 @cache
