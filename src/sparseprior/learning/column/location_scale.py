@@ -22,15 +22,21 @@ from sparseprior.models.families.location_scale import (
 )
 from sparseprior.models.observations import Observations
 
+Shapes = tuple[tuple[float, float], ...]  # each a skew and a tail
+
 # A shape's quantile rises with the normal score z at exp(skew asinh z) (1 + z^2)^(tail / 2).
 _SKEWS = (-0.8, -0.4, -0.15, 0.0, 0.15, 0.35, 0.6, 0.9, 1.3)  # to past the exponential's
 _TAILS = (-0.9, -0.4, 0.0, 0.35, 0.8, 1.4)  # from a flat top to a sharp peak with long tails
 _TWO_MODES = (-1.5, -2.2)  # below -1 a shape is bounded and dips in the middle, as a season does
 _SHAPES = (*product(_SKEWS, _TAILS), *product((-0.3, 0.0, 0.3), _TWO_MODES))
-_SHAPE_PENALTY = np.abs(_SHAPES) @ [1.0, 2.0]  # -log prior: the normal, where rows say nothing
+_COARSE_SHAPES = tuple(
+    one for one in _SHAPES if one[1] in (-2.2, -0.9, 0, 0.8)
+)  # to choose an axis
+_PENALTIES = (1.0, 2.0)  # nats for each unit of skew and tail: the normal, where rows say nothing
 # Of the shapes' likelihood. None is exactly right, and the quadrature errs by a nat or two.
 _TEMPERING = 0.3
-_FOR_TWO_SHAPES = 4.0  # nats: more than the best of so many pairs gains by chance
+_BEYOND_CHANCE = 4.0  # nats, or odds of 50 to 1: what coupling or a second shape must gain
+_FOR_ONE_SHAPE = 0.8  # a chance at which the others would add little, but double an update's work
 _ROUNDS = 2  # of choosing shapes; the first is misled by a hyperprior fitted to the normal shape
 _USUAL_SPREAD = 0.25  # prior median of the log scales' sd; real tables have 0.15 to 0.45
 _SLOPE_SD = 0.15  # prior sd of the change in log scale over one sd of the locations
@@ -41,7 +47,9 @@ _PRIOR_GROUPS = 100  # behind the usual share of outliers, so that one far group
 def fit_location_scale(observed: Observations, few: Observations) -> LocationScale:
     """By marginal likelihood. The axis and the shapes are chosen on the `few` groups."""
     starts = [_rough(few, axis, coupling) for axis, coupling in _axes(observed.tally.values)]
-    family = max((_with_best_shapes(start, few) for start in starts), key=lambda pair: pair[1])[0]
+    tried = [_with_best_shapes(start, few, _COARSE_SHAPES) for start in starts]
+    # Coupling takes a far group for a wide one, so it must not win by chance.
+    family = max(tried, key=lambda pair: pair[1] - _BEYOND_CHANCE * pair[0].prior.coupling)[0]
     family = _refitted(_refitted(family, observed), observed)
     for _ in range(_ROUNDS):
         before, family = family, _with_best_shapes(family, few)[0]
@@ -89,39 +97,43 @@ def _rough(observed: Observations, axis: Warp, coupling: float) -> LocationScale
     return _refitted(_refitted(replace(vague, prior=prior), observed), observed)
 
 
-def _with_best_shapes(family: LocationScale, observed: Observations) -> tuple[LocationScale, float]:
+def _with_best_shapes(
+    family: LocationScale, observed: Observations, shapes: Shapes = _SHAPES
+) -> tuple[LocationScale, float]:
     """With the shapes' posterior, or the two that groups are split between; and the log evidence.
 
     In small groups a heavy tail looks like unequal scales, and skew like a scale that follows the
     location. So each shape is judged at its own best hyperprior, by its profile likelihood.
     """
     frames, groups = family.frames(observed), len(observed.tally)
-    joint = replace(family, atoms=_all_shapes()).log_joint(frames).reshape(groups, len(_SHAPES), -1)
+    joint = replace(family, atoms=_atoms(shapes)).log_joint(frames).reshape(groups, len(shapes), -1)
     posterior, evidence = normalise(joint)
-    evidence += frames.log_density[:, None] - _SHAPE_PENALTY / (_TEMPERING * groups)
+    evidence += frames.log_density[:, None] - np.abs(shapes) @ _PENALTIES / (_TEMPERING * groups)
     scores = posterior @ _scores_at_nodes(family, frames)[0]
     profile = evidence.sum(axis=0) + _newton(family.prior, scores.swapaxes(0, 1))[1]
     first = profile.argmax()
     pairs = (np.logaddexp(evidence[:, [first]], evidence) - np.log(2)).sum(axis=0)
-    if pairs.max() > profile[first] + _FOR_TWO_SHAPES:
+    if pairs.max() > profile[first] + _BEYOND_CHANCE:
         chances, best = np.bincount([first, pairs.argmax()]) / 2, pairs.max()
     else:
         chances, best = softmax(_TEMPERING * profile), profile[first]
-    masses = _dealt_to_nodes(chances)
+    masses = _dealt_to_nodes(shapes, chances)
     weights = np.full(len(masses), 1 / len(masses))
     return LocationScale.of(family.axis, family.prior, masses, weights), best
 
 
-def _dealt_to_nodes(chances: Array) -> list[Array]:
-    """Two shapes for each node, by stratified sampling; one, if they are the same everywhere.
+def _dealt_to_nodes(shapes: Shapes, chances: Array) -> list[Array]:
+    """Two shapes for each node, by stratified sampling; or one for all, if it is that likely.
 
     A small group's posterior covers many nodes, so it meets every plausible shape at the cost of
     two. Multiples of the golden ratio give neighbouring nodes different ones.
     """
+    if chances.max() > _FOR_ONE_SHAPE:
+        return [_shape_masses(*shapes[chances.argmax()])]
     nodes = np.arange(quadrature()[1].shape[1])
     levels = ((nodes + 1) * (1 + math.sqrt(5)) / 2 % 1 + [[0], [1]]) / 2
-    chosen = np.unique(chances.cumsum()[:-1].searchsorted(levels), axis=0)
-    return list(_all_shapes().masses[chosen * len(nodes) + nodes])
+    chosen = chances.cumsum()[:-1].searchsorted(levels)
+    return list(_atoms(shapes).masses[chosen * len(nodes) + nodes])
 
 
 def _refitted(family: LocationScale, observed: Observations) -> LocationScale:
@@ -136,12 +148,22 @@ def _refitted(family: LocationScale, observed: Observations) -> LocationScale:
         prior.location + step[0] * prior.location_spread,
         max(prior.location_spread * math.exp(step[1]), _LEAST_SPREAD * math.exp(log_scale)),
         log_scale,
-        max(prior.log_scale_spread * math.exp(step[3]), _LEAST_SPREAD),
+        max(prior.log_scale_spread * math.exp(step[3]), _least_spread(observed.tally.rows)),
         prior.slope + step[4] / prior.location_spread,
         prior.coupling,
         (outliers + OUTLIERS * _PRIOR_GROUPS) / (groups + _PRIOR_GROUPS),
     )
     return replace(family, prior=refitted)
+
+
+def _least_spread(rows: Array) -> float:
+    """Of the log scales: a variance that the rows cannot tell from zero is not taken for zero.
+
+    A log sd has the variance v = 1 / (2 (n - 1)), so that between groups has the standard error
+    √(2 / Σ v⁻²). Even where the estimate is zero, the posterior median is over half of that.
+    """
+    error = math.sqrt(2 / max(float(np.sum((2 * (rows - 1)) ** 2)), 1))
+    return min(max(math.sqrt(error / 2), _LEAST_SPREAD), _USUAL_SPREAD)
 
 
 def _scores_at_nodes(family: LocationScale, frames: Frames) -> tuple[Array, Array]:
@@ -156,7 +178,7 @@ def _scores_at_nodes(family: LocationScale, frames: Frames) -> tuple[Array, Arra
     first, second = prior.residuals(away, wider)
     widening = second / prior.log_scale_spread + prior.coupling * (1 - first**2)
     by_location = first * np.exp(-prior.coupling * (second * prior.log_scale_spread).clip(-20, 20))
-    by_location -= widening * prior.slope * prior.location_spread
+    by_location -= widening * (prior.slope * prior.location_spread)
     by_slope = widening * away.clip(-4, 4) * (1 - prior.coupling)
     scores = np.array([by_location, first**2 - 1, widening, second**2 - 1, by_slope]) * ordinary
     return scores.transpose(1, 2, 0), ordinary
@@ -186,6 +208,6 @@ def _shape_masses(skew: float, tail: float) -> Array:
 
 
 @cache
-def _all_shapes() -> Atoms:
-    masses = np.concatenate([_shape_masses(*shape) for shape in _SHAPES])
-    return Atoms(masses, np.tile(quadrature()[2], len(_SHAPES)), FORGIVENESS)
+def _atoms(shapes: Shapes) -> Atoms:
+    masses = np.concatenate([_shape_masses(*shape) for shape in shapes])
+    return Atoms(masses, np.tile(quadrature()[2], len(shapes)), FORGIVENESS)
