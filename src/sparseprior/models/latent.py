@@ -15,11 +15,14 @@ from sparseprior.core.types import Array
 from sparseprior.models.atoms import normalise
 from sparseprior.models.families.tilts import TiltFit, tilted, tilted_with_totals
 
-_MOST_FACTORS = 4
-_ROUNDS = 8
-_SETTLED = 2e-3  # nats a group
-_SPREAD_BY_DEGREE = np.array([1.0, 1.0, 0.15, 0.03])
-_NODES_TO_SCORE = 1024
+_MOST_FACTORS = 4  # past that, a grid of latent points is too sparse, and Gaussian tilts take over
+_ROUNDS = 8  # of EM, which starts from the fitted tilts and so has little way to go
+_SETTLED = 2e-3  # nats a group: far less than a factor must gain
+_VARIANCE_BY_DEGREE = np.array([1.0, 1.0, 0.15, 0.03])  # of a term's prior: curves bend gently
+_MOST_FITTED = 800  # groups; more take time, and could only add the faintest of factors
+_NODES_TO_SCORE = 1024  # in three dimensions, about one to a posterior sd at 100 rows
+_OPTIMISM = 8.0  # nats that a needless factor gains, since most groups scored were also fitted
+_MISFIT = 1e-3  # nats a row that it gains by making up for what a cubic lacks
 
 
 def monomials(exponents: Array, size: int, rng: np.random.Generator) -> Array:
@@ -40,16 +43,23 @@ class LatentFactors:
     basis: Array  # (cells, directions)
     exponents: Array  # (terms, latent)
     coefficients: Array  # (terms, directions)
+    edges: Array | None = None  # (cells + 1,), unless the cells are the column's
 
     def __post_init__(self) -> None:
         terms, directions = self.coefficients.shape
         fits = self.basis.shape == (*self.base.shape, directions) and len(self.exponents) == terms
         if not fits or self.exponents.ndim != 2 or not np.isin(self.exponents, range(4)).all():
             raise ValueError("The parts of a latent factor model do not fit together.")
+        if self.edges is not None and not (np.diff(self.edges) >= 0).all():
+            raise ValueError("The edges of a latent factor model must ascend.")
 
     @property
     def dimension(self) -> int:
         return int(self.exponents.shape[1])
+
+    def fits(self, cells: int) -> bool:
+        """Whether it can serve a column of so many cells."""
+        return len(self.base) == (cells if self.edges is None else len(self.edges) - 1)
 
     def z(self, size: int, rng: np.random.Generator) -> Array:
         z: Array = monomials(self.exponents, size, rng) @ self.coefficients
@@ -64,22 +74,30 @@ def fit_latent_factors(
 ) -> LatentFactors:
     """The model with the fewest latent variables that is within two standard errors of the best.
 
-    Where the plain Gaussian tilts beat all that were tried, they are the answer.
+    It is fitted to the `training` counts, and scored on those and the `held` ones, which alone are
+    too few to show a weak factor. Where plain Gaussian tilts beat all others, they are the answer.
     """
-    directions = plain.basis.shape[1]
+    training, held = _largest(training, _MOST_FITTED), _largest(held, _MOST_FITTED // 2)
+    directions, groups = plain.basis.shape[1], np.vstack([training, held])
     models = [_fit(plain, training, 0, rng)]
-    scores = [_log_evidence(models[0], held, rng)]
+    scores = [_log_evidence(models[0], groups, rng)]
     for latent in range(1, min(_MOST_FACTORS, directions) + 1):
         models.append(_fit(plain, training, latent, rng))
-        scores.append(_log_evidence(models[-1], held, rng))
-        if not _beats(scores[-1], scores[-2], errors=1):
+        scores.append(_log_evidence(models[-1], groups, rng))
+        if not _beats(scores[-1], scores[-2], groups.sum(), errors=1):
             break
     models.append(_flat(plain, _exponents(directions, 1)))
-    scores.append(_log_evidence(models[-1], held, rng))
+    scores.append(_log_evidence(models[-1], groups, rng))
     best = max(scores, key=np.sum)
     return next(
-        one for one, score in zip(models, scores, strict=True) if not _beats(best, score, errors=2)
+        one
+        for one, score in zip(models, scores, strict=True)
+        if not _beats(best, score, groups.sum(), errors=2)
     )
+
+
+def _largest(counts: Array, most: int) -> Array:
+    return counts[np.argsort(-counts.sum(axis=1), kind="stable")[:most]]
 
 
 def _fit(plain: TiltFit, counts: Array, latent: int, rng: np.random.Generator) -> LatentFactors:
@@ -90,8 +108,8 @@ def _fit(plain: TiltFit, counts: Array, latent: int, rng: np.random.Generator) -
     terms = monomials(start.exponents, 96 * latent, rng)
     pairs = (terms[:, :, None] * terms[:, None, :]).reshape(len(terms), -1)
     observed, rows = counts @ plain.basis, counts.sum(axis=1)
-    firmness = np.diag(1 / _SPREAD_BY_DEGREE[start.exponents.sum(axis=1)])
-    precision = np.kron(firmness, np.linalg.inv(plain.covariance))
+    by_term = np.diag(1 / _VARIANCE_BY_DEGREE[start.exponents.sum(axis=1)])
+    precision = np.kron(by_term, np.linalg.inv(plain.covariance))
     coefficients = start.coefficients
     for _ in range(_ROUNDS):
         z = terms @ coefficients
@@ -101,11 +119,11 @@ def _fit(plain: TiltFit, counts: Array, latent: int, rng: np.random.Generator) -
         gradient = terms.T @ (weights.T @ observed - load[:, None] * expected)
         curvature = (pairs * load[:, None]).T.astype(np.float32) @ information.reshape(len(z), -1)
         curvature = curvature.reshape(np.repeat(coefficients.shape, 2)).transpose(0, 2, 1, 3)
-        pull = gradient.ravel() - precision @ (coefficients - start.coefficients).ravel()
-        step = np.linalg.solve(curvature.reshape(precision.shape) + precision, pull)
+        penalised = gradient.ravel() - precision @ (coefficients - start.coefficients).ravel()
+        step = np.linalg.solve(curvature.reshape(precision.shape) + precision, penalised)
         step = step.reshape(coefficients.shape)
         coefficients = coefficients + step * plain.safe_lengths(terms @ step, masses).min()
-        if pull @ step.ravel() < _SETTLED * len(counts):
+        if penalised @ step.ravel() < _SETTLED * len(counts):
             break
     return LatentFactors(plain.base, plain.basis, start.exponents, coefficients)
 
@@ -141,8 +159,7 @@ def _log_evidence(model: LatentFactors, counts: Array, rng: np.random.Generator)
     return normalise(_log_likelihood(model.base, model.basis, z, *summary))[1]
 
 
-def _beats(scores: Array, others: Array, errors: float) -> bool:
+def _beats(scores: Array, others: Array, rows: float, errors: float) -> bool:
+    """Whether the groups' log evidence is higher by that many standard errors, and then some."""
     gain = scores - others
-    # A large gain is skewed, which swells its standard error where groups are few.
-    errors = min(errors, 1) if gain.mean() > 0.5 else errors
-    return bool(gain.mean() > errors * gain.std() / np.sqrt(len(gain)) + 1e-3)
+    return bool(gain.sum() > errors * gain.std() * np.sqrt(len(gain)) + _OPTIMISM + _MISFIT * rows)

@@ -21,15 +21,17 @@ from sparseprior.models.families.exemplars import exemplars
 from sparseprior.models.families.tilts import TiltFit, fit_tilts, orthonormal
 
 _OWN_CELLS = 768  # rarer categories share cells, with others that are about as rare
-_SHARED_CELLS = 48
-_DIRECTIONS = 16
-_ROWS_OF_ONE_OPINION = 30
-_RATES = np.geomspace(0.05, 200, 60)
+_SHARED_CELLS = 48  # even in log frequency, so that those in one are about equally rare
+_FEW_ROWS = 50  # of a group; clusters gain more from further groups than from further rows
+_DIRECTIONS = 16  # at most; each group's Newton step costs their cube
+_MOST_ROWS_OF_A_GROUP = 30  # in finding directions, or large groups would set them all
+_RATES = np.geomspace(0.05, 200, 60)  # Poisson means; a larger count needs no shrinking
+# Stacking chooses among the numbers of clusters.
 _CLUSTERINGS, _GROUPS_IN_A_CLUSTER = (2, 6, 24, 128), 8
 # The levels of the tree, each a strength and the belief in it. The rough ones are Dirichlet laws.
 _SMOOTH = {1e6: 3.0}
 _ROUGH = {0.5: 0.1, 3: 0.2, 10: 0.3, 30: 0.3, 100: 0.3, 300: 0.5, 1000: 0.5, 5000: 0.5}
-_COARSE_WORTH = (5_000.0, 0.25)
+_ROWS_OF_AN_ATOM = (5_000.0, 0.25)  # to a group of n, one atom counts as a + b n rows
 
 
 def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalModel:
@@ -42,9 +44,9 @@ def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalMode
     # By Good and Turing, unseen categories have as much as those that only one group showed.
     codes = ranks.values.astype(np.int64)
     unseen = min((ranks.counts[np.bincount(codes)[codes] == 1].sum() + 0.5) / totals.sum(), 0.8)
-    table = Training.of(ranks, cells, partial(_pooled, cells.widths[:-1], unseen), rng)
+    table = Training.of(ranks, cells, partial(_pooled, cells.widths[:-1], unseen), rng, _FEW_ROWS)
     tree = PolyaTree(
-        *tree_levels(_SMOOTH, _ROUGH), 0.0, _COARSE_WORTH, table.loads.sum(), 0.0, False
+        *tree_levels(_SMOOTH, _ROUGH), 0.0, _ROWS_OF_AN_ATOM, table.loads.sum(), 0.0, False
     )
     column = Column(
         stated_scale(1, None, (0, cells.edges[-1] - 0.5), 1),
@@ -127,7 +129,7 @@ def _directions(counts: Array, base: Array) -> Array:
     symmetric, so the most negative eigenvalue tells how large one must be to mean anything.
     """
     rows = counts.sum(axis=1, keepdims=True)
-    weight = np.minimum(rows, _ROWS_OF_ONE_OPINION)
+    weight = np.minimum(rows, _MOST_ROWS_OF_A_GROUP)
     lifted = np.log1p(weight * counts / rows / (weight * base + 0.3))
     lifted -= lifted.mean(axis=0)
     scaled = lifted * np.sqrt(weight * base)

@@ -12,14 +12,14 @@ from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.models.column.cells import Cells
 
-_MOST_FITTED = 1_000  # groups
-_FEW_ROWS = 50
+_MOST_FITTED = 1_000  # groups; more take time and hardly change a fit
+FEW_ROWS = 100  # show a weak factor, and are few enough for a grid of latent points
 _ROWS_OF_ONE_GROUP = 30  # past this, a group weighs little more in the pool
-_GROUPS_FOR_AN_ATOM = 3.0
+_GROUPS_FOR_AN_ATOM = 3.0  # well-known groups that it takes to place one atom
 
 
 def row_weights(rows: Array) -> Array:
-    """What a row of each group weighs in the pool; the total is the effective number of rows."""
+    """What a row of each group weighs in the pool. The total is Kish's (Σ w)² / Σ w²."""
     weights = 1 / (_ROWS_OF_ONE_GROUP + rows)
     scaled: Array = weights * (rows @ weights) / (rows @ weights**2)
     return scaled
@@ -37,9 +37,14 @@ class Training:
 
     @classmethod
     def of(
-        cls, tally: Tally, cells: Cells, smooth: Callable[[Array], Array], rng: np.random.Generator
+        cls,
+        tally: Tally,
+        cells: Cells,
+        smooth: Callable[[Array], Array],
+        rng: np.random.Generator,
+        few_rows: int = FEW_ROWS,
     ) -> Training:
-        both = tally, tally.split(_FEW_ROWS, rng)[0]
+        both = tally, tally.split(few_rows, rng)[0]
         counts, few = (cells.counts(each).dense(len(cells)) for each in both)
         preference = np.minimum(tally.rows / _ROWS_OF_ONE_GROUP, 1) + rng.random(len(tally))
         return cls(tally, cells, smooth, counts, few, preference, np.arange(len(tally)))
@@ -61,7 +66,7 @@ class Training:
 
     @property
     def coarseness(self) -> float:
-        """Of any prior that is learned from so few groups, each known only in part."""
+        """The least chance that two draws are one atom, given so few groups, each partly known."""
         known = np.sum(self.tally.rows / (_ROWS_OF_ONE_GROUP + self.tally.rows))
         return min(_GROUPS_FOR_AN_ATOM / float(known), 1.0)
 
