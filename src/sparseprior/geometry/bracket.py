@@ -9,8 +9,8 @@ from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.types import Array
 from sparseprior.geometry.space import Space
 
-_GROWTH = 1.15  # from one scale to the next
-_BUDGET = 1e9  # distances read
+_GROWTH = 1.15  # from one scale to the next; finer ones tighten the bounds, but take longer
+_BUDGET = 1e9  # distances read, which takes seconds
 
 
 def witnessed(space: Space, k: float, r_min: float) -> tuple[float, Array]:
@@ -102,19 +102,19 @@ def _best_prefix(
 def _split(distances: Array, points: Array, width: float) -> Array:
     """A cell number for each of `points` (0 for the rest), with no cell wider than `width`."""
     cell, free = np.zeros(len(distances), np.int64), np.ones(len(points), np.bool_)
-    reach, cells = np.empty(len(points)), 0
+    widths, cells = np.empty(len(points)), 0
     for seed in range(len(points)):
         if not free[seed]:
             continue
-        reach[seed:] = 0.0
+        widths[seed:] = 0.0
         newest = seed
         while newest >= 0:
             point, free[newest] = points[newest], False
             cell[point], newest = cells, -1
             for other in range(seed + 1, len(points)):
-                if free[other] and reach[other] <= width:
-                    reach[other] = max(reach[other], distances[point, points[other]])
-                    if reach[other] <= width and (newest < 0 or reach[other] < reach[newest]):
+                if free[other] and widths[other] <= width:
+                    widths[other] = max(widths[other], distances[point, points[other]])
+                    if widths[other] <= width and (newest < 0 or widths[other] < widths[newest]):
                         newest = other
         cells += 1
     return cell

@@ -32,12 +32,12 @@ def regular_cover_bound(radius: float, within: float, k: float, constant: float)
 
 def sparse_cover_bound(radius: float, diameter: float, k: float, c: float, share: float) -> float:
     """Theorem 3.2: enough balls of `radius` to hold this share of a (k, c)-sparse prior."""
-    reach = number("c", c, low=1) * number("diameter", diameter)
+    extent = number("c", c, low=1) * number("diameter", diameter)
     missed = math.log1p(-number("share", share, high=1, strict=True))
-    if number("radius", radius, strict=True) >= reach:
+    if number("radius", radius, strict=True) >= extent:
         return 1
     with suppress(OverflowError, ZeroDivisionError):
-        return math.ceil(missed / math.log1p(-_power(radius / reach, number("k", k, strict=True))))
+        return math.ceil(missed / math.log1p(-_power(radius / extent, number("k", k, strict=True))))
     return math.inf
 
 

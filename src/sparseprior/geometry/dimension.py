@@ -18,13 +18,13 @@ from sparseprior.core.types import Array
 from sparseprior.geometry.neighbours import Search, among_points, in_matrix
 from sparseprior.geometry.space import Space
 
-_FEWEST_POINTS = 10
-_MOST_QUERIES = 5000
-_NEIGHBOURS = 64
+_FEWEST_POINTS = 10  # a slope needs eight neighbours
+_MOST_QUERIES = 5000  # past these, the bias is larger than the sampling error
+_NEIGHBOURS = 64  # further ones feel the curvature and the boundary
 _LOCAL_NEIGHBOURS = 16  # for one point's own dimension
-_SMOOTHED_OVER = 32
-_SAME_DIMENSION = 0.15  # in logs
-_FEWEST_IN_A_COMPONENT = 50
+_SMOOTHED_OVER = 32  # points, whose pooling brings a local dimension's error near a tenth
+_SAME_DIMENSION = 0.15  # in logs: about half the step from 3 to 4
+_FEWEST_IN_A_COMPONENT = 50  # fewer may be one noisy neighbourhood
 _NOISE = 1.2  # two standard errors of log k, times the root of the number of points
 
 
@@ -116,9 +116,9 @@ def _top_component(local: Array, masses: Array, min_share: float) -> Array:
 
 
 def _read_off(logs: Array, share: float, points: int) -> SparseDimension:
-    reach = min(logs.shape[1], max(8, len(logs) // 16))
+    last_rank = min(logs.shape[1], max(8, len(logs) // 16))
     # The tighter half lies inside: at a boundary the slope reads too low, and in a tail too high.
-    inner = logs[np.argsort(logs[:, reach - 1], kind="stable")[: len(logs) // 2]].mean(axis=0)
+    inner = logs[np.argsort(logs[:, last_rank - 1], kind="stable")[: len(logs) // 2]].mean(axis=0)
 
     def slope(first: float, last: float) -> float:
         ranks = np.unique(np.geomspace(first, last, 10).round().astype(int))
@@ -126,10 +126,10 @@ def _read_off(logs: Array, share: float, points: int) -> SparseDimension:
         rise = (inner[ranks - 1] - inner[ranks[0] - 1]) @ log_counts
         return float(log_counts @ log_counts / rise) if rise > 1e-9 else np.inf
 
-    middle = np.sqrt(2 * reach)
-    k = slope(2, reach)
-    interval = _interval(k, slope(2, middle), slope(middle, reach), middle / 2, len(logs))
-    octaves = 2 ** np.arange(int(np.log2(reach)))
+    middle = np.sqrt(2 * last_rank)
+    k = slope(2, last_rank)
+    interval = _interval(k, slope(2, middle), slope(middle, last_rank), middle / 2, len(logs))
+    octaves = 2 ** np.arange(int(np.log2(last_rank)))
     scales = np.exp((inner[octaves - 1] + inner[2 * octaves - 1]) / 2)
     profile = Profile(scales, np.array([slope(j, 2 * j) for j in octaves.tolist()]))
     return SparseDimension(k, interval, profile, share, points)
@@ -141,7 +141,7 @@ def _interval(
     """From the slopes over the finer and the coarser ranks, which are `growth` times apart."""
     readings = [k, fine, coarse]
     if np.isfinite(readings).all():
-        # A boundary's pull is in proportion to the radius, so follow the drift to a radius of 0.
+        # A boundary's bias is in proportion to the radius, so follow the drift to a radius of 0.
         readings.append(fine + max(fine - coarse, 0.0) / (growth ** (1 / k) - 1))
     noise = np.exp(_NOISE / np.sqrt(points))
     return float(min(readings) / noise), float(max(readings) * noise)

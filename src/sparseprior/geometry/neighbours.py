@@ -9,8 +9,8 @@ from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 
-_MOST_COLUMNS_FOR_A_TREE = 6
-_ENTRIES_AT_ONCE = 2**20
+_MOST_COLUMNS_FOR_A_TREE = 6  # with more, a k-d tree visits most points anyway
+_ENTRIES_AT_ONCE = 2**20  # 8 MB of distances for each thread
 
 
 class Neighbours(NamedTuple):

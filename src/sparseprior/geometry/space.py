@@ -12,7 +12,7 @@ from sparseprior.core.errors import InputError
 from sparseprior.core.types import Array
 
 _ROUNDING = 1e-6  # of the diameter: what a matrix made in single precision may be off by
-_SAME_POINT = 1e-14
+_SAME_POINT = 1e-14  # the same, in double precision
 
 
 class Space(NamedTuple):

@@ -12,7 +12,7 @@ from sparseprior.core.types import Array
 from sparseprior.geometry import bracket, subsets
 from sparseprior.geometry.space import Space
 
-_BALLS_TRIED = 32
+_BALLS_TRIED = 32  # of least radius, among which the narrowest is likely to be
 
 
 class SparsityConstant(NamedTuple):

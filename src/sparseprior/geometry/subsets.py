@@ -6,17 +6,17 @@ from sparseprior.core.compiled import allocating_kernel
 from sparseprior.core.types import Array
 from sparseprior.geometry.space import Space
 
-MOST_POINTS = 16
+MOST_POINTS = 16  # all 65,536 subsets are enumerated
 
 
 def all_subsets(space: Space) -> tuple[Array, Array]:
     """The diameter and the mass of each. Those with a point are those without it, plus it."""
     diameters, masses = np.zeros(1), np.zeros(1)
     for point, weight in enumerate(space.weights):
-        reach = np.zeros(1)
+        farthest = np.zeros(1)
         for gap in space.distances[point, :point]:
-            reach = np.concatenate([reach, np.maximum(reach, gap)])
-        diameters = np.concatenate([diameters, np.maximum(diameters, reach)])
+            farthest = np.concatenate([farthest, np.maximum(farthest, gap)])
+        diameters = np.concatenate([diameters, np.maximum(diameters, farthest)])
         masses = np.concatenate([masses, masses + weight])
     return diameters, masses
 

@@ -5,9 +5,9 @@ import numpy as np
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 
-_GAP = 8.0  # in spans of the rest
-_FEW_GROUPS, _SHARE_OF_GROUPS = 2, 0.02
-_MOST_WEIGHT, _MOST_DROPPED = 0.1, 0.1
+_GAP = 8.0  # in spans of the rest; even a heavy tail seldom leaves such a gap
+_FEW_GROUPS, _SHARE_OF_GROUPS = 2, 0.02  # more groups than this share a tail, not a mistake
+_MOST_WEIGHT, _MOST_DROPPED = 0.1, 0.1  # of the rows: past a tenth, they are the data
 
 
 def fences(tally: Tally) -> Array:
@@ -25,7 +25,7 @@ def fences(tally: Tally) -> Array:
 def without_outliers(tally: Tally, ends: Array) -> Tally:
     """The rows inside these fences, unless too little would be left to learn from.
 
-    With many columns most rows may hold an outlier; then it is pulled in to the edge of the rest.
+    With many columns most rows may hold an outlier; then it is clipped to the edge of the rest.
     """
     values = tally.values.reshape(len(tally.values), -1)
     inside = (values >= ends[0]) & (values <= ends[1])

@@ -13,11 +13,11 @@ from sparseprior.models.weights import StackingWeights
 
 DROPPED = -1e4  # the log share of an expert that has none
 
-_ROUNDS = 20
-_SETTLED = 0.02  # nats
-_DRIFT = 1.0  # of a log share, from one size to the next
-_CLEARLY_WORSE, _WORTH_KEEPING = 4.0, 2.0  # nats
-_PER_NAT_BEHIND = 0.003
+_ROUNDS = 20  # at most; Fisher scoring mostly settles sooner
+_SETTLED = 0.02  # nats; far less than would tell two stacks apart
+_DRIFT = 1.0  # sd of a log share from one size to the next, which is three times as large
+_CLEARLY_WORSE, _LEAST_GAIN = 4.0, 2.0  # nats: odds of about 50 to 1, and of 7 to 1
+_PER_NAT_BEHIND = 0.003  # the worse an expert is alone, the more harm its share can do
 
 
 class Record(NamedTuple):
@@ -66,6 +66,7 @@ def fit_weights(record: Record, belief: Array) -> StackingWeights:
     for _ in range(_ROUNDS):
         shares = softmax(logits[size_of] + record.log_evidence, axis=-1).clip(min=1e-12)
         shares = shares.astype(np.float32).T.take(split, axis=1)
+        # In the logit of expert k, the gradient of log Σ s p is s_k (p_k / Σ s p - 1).
         scores = shares * (chances / (shares * chances).sum(axis=0) - 1)
         believed = belief.sum() * softmax(logits, axis=-1)
         gradient = belief - believed - (walk @ logits.ravel()).reshape(logits.shape)
@@ -91,9 +92,8 @@ def pruned(weights: StackingWeights, record: Record) -> StackingWeights:
     for expert in np.argsort(alone)[: np.count_nonzero(alone < alone.max() - _CLEARLY_WORSE)]:
         logits = np.where(np.arange(len(alone)) == expert, DROPPED, weights.log_shares)
         without = replace(weights, log_shares=_normalised(logits))
-        if record.score(weights) - record.score(without) < _WORTH_KEEPING + _PER_NAT_BEHIND * (
-            alone.max() - alone[expert]
-        ):
+        needed = _LEAST_GAIN + _PER_NAT_BEHIND * (alone.max() - alone[expert])
+        if record.score(weights) - record.score(without) < needed:
             weights = without
     return weights
 

@@ -6,11 +6,11 @@ from sparseprior.core.types import Array
 from sparseprior.distributions.recording import Recording
 from sparseprior.models.column.cells import Cells
 
-_INNER_CELLS = 150
-_MOST_SPIKES = 24
-_MOST_TAIL_CELLS = 20
-_TAIL_REACH = 30.0  # times the range of the data
-_BY_RANK = 0.5  # the rest of the cells are spread by distance
+_INNER_CELLS = 150  # finer than a group of some hundred rows can resolve
+_MOST_SPIKES = 24  # each takes a cell; the tree finds the others in a group's own rows
+_MOST_TAIL_CELLS = 20  # on each side; doubling in width, they span a factor of a million
+_TAIL_SPAN = 30.0  # times the range of the data: room for a heavy tail's next records
+_BY_RANK = 0.5  # the rest go by distance, so that gaps and tails have cells too
 
 
 def cut_cells(distinct: Array, counts: Array, rule: Recording) -> Cells:
@@ -46,8 +46,8 @@ def _inner_edges(distinct: Array, counts: Array, rule: Recording) -> Array:
     # A heaped value must not draw cells to itself.
     rank = np.append(0, np.cumsum(np.minimum(counts, max(counts.sum() / 30, 1))))
     lower, median, upper = np.interp([0.1, 0.5, 0.9], rank / rank[-1], between)
-    reach = np.arcsinh((between[[0, -1]] - median) / (upper - lower))
-    evenly = median + (upper - lower) * np.sinh(np.linspace(reach[0], reach[1], 4 * _INNER_CELLS))
+    ends = np.arcsinh((between[[0, -1]] - median) / (upper - lower))
+    evenly = median + (upper - lower) * np.sinh(np.linspace(ends[0], ends[1], 4 * _INNER_CELLS))
     # Even in the arcsine of the rank, so that the tails get their share.
     angles = np.linspace(0, 1, 4 * _INNER_CELLS)
     by_rank = np.interp(np.sin(np.pi / 2 * angles) ** 2, rank / rank[-1], between)
@@ -64,6 +64,6 @@ def _inner_edges(distinct: Array, counts: Array, rule: Recording) -> Array:
 
 
 def _tail_distances(first: float, span: float) -> Array:
-    nearest, farthest = min(first, span), _TAIL_REACH * span
+    nearest, farthest = min(first, span), _TAIL_SPAN * span
     doublings = np.ceil(np.log2(farthest / nearest) + 1e-3)
     return np.geomspace(nearest, farthest, int(min(doublings + 1, _MOST_TAIL_CELLS))) * 1.0001

@@ -6,11 +6,11 @@ from scipy.special import gammaln, ndtri
 from sparseprior.core.types import Array
 from sparseprior.models.column.cells import Cells
 
-_WAVES, _ROUNDS = 32, 12
-_FIRMNESS = np.geomspace(0.25, 16384, 9)[:, None]
-_LEAST_MASS = 1e-12
-_END_BANDWIDTH, _END_ROWS = 0.2, 60.0  # in normal scores; the rows that count as an end
-_ROWS_BEYOND = 0.3
+_WAVES, _ROUNDS = 32, 12  # about a wave to five cells; the fit settles in fewer rounds
+_GAMMA_SHAPES = np.geomspace(0.25, 16384, 9)[:, None]  # from the raw counts to the curve alone
+_LEAST_MASS = 1e-12  # keeps every log finite
+_END_BANDWIDTH, _END_ROWS = 0.2, 60.0  # in normal scores; past so many rows, the curve stands
+_ROWS_BEYOND = 0.3  # ranks would put a whole row there, but many columns end at a bound
 
 
 def pooled_masses(cells: Cells, step: float, counts: Array, *, is_closed: bool = False) -> Array:
@@ -43,13 +43,18 @@ def _is_spike(counts: Array, widths: Array, step: float) -> Array:
 
 
 def _denoised(counts: Array, widths: Array) -> Array:
-    """Counts shrunk to a smooth curve, as firmly as makes them likeliest."""
+    """Posterior means of Poisson rates that are gamma around a smooth curve.
+
+    The gamma's shape is that of the likeliest negative binomial.
+    """
     smooth = _smoothed(counts, widths).clip(min=1e-9)
-    share = smooth / (smooth + _FIRMNESS)
-    score = gammaln(counts + _FIRMNESS) - gammaln(_FIRMNESS)
-    score += counts * np.log(share) + _FIRMNESS * np.log(_FIRMNESS / (smooth + _FIRMNESS))
-    firmness = _FIRMNESS[score.sum(axis=1).argmax()]
-    denoised: Array = smooth * (firmness + counts) / (firmness + smooth)
+    share = smooth / (smooth + _GAMMA_SHAPES)
+    score = gammaln(counts + _GAMMA_SHAPES) - gammaln(_GAMMA_SHAPES)
+    score += counts * np.log(share) + _GAMMA_SHAPES * np.log(
+        _GAMMA_SHAPES / (smooth + _GAMMA_SHAPES)
+    )
+    shape = _GAMMA_SHAPES[score.sum(axis=1).argmax()]
+    denoised: Array = smooth * (shape + counts) / (shape + smooth)
     return denoised
 
 
@@ -72,14 +77,15 @@ def _smoothed(counts: Array, widths: Array) -> Array:
         fitted = inverse @ basis.T @ (expected * np.log(expected / widths) + counts - expected)
         moved = basis @ fitted - np.log(expected / widths)
         expected = expected * np.exp(moved.clip(-10, 2))
-        told = (1 - inverse.diagonal() * precision)[3:].sum()
-        amplitude *= (fitted[3:] ** 2 @ precision[3:] + 1e-3) / (told + 1e-3)
+        # MacKay's update, by the effective number of waves.
+        effective = (1 - inverse.diagonal() * precision)[3:].sum()
+        amplitude *= (fitted[3:] ** 2 @ precision[3:] + 1e-3) / (effective + 1e-3)
     # The last few rows at each end keep their share, which a curve fitted to the bulk may miss.
     kernel = np.exp(-((np.subtract.outer(score, score) / _END_BANDWIDTH) ** 2) / 2)
     for _ in range(6):
         near = kernel @ expected
-        doubt = 0.3 + near**2 / _END_ROWS
-        expected = expected * (kernel @ counts + doubt) / (near + doubt)
+        pseudocount = 0.3 + near**2 / _END_ROWS
+        expected = expected * (kernel @ counts + pseudocount) / (near + pseudocount)
     smooth: Array = expected * counts.sum() / expected.sum()
     return smooth
 

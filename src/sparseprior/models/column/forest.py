@@ -19,11 +19,11 @@ from sparseprior.core.types import Array
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.models.column.splits import LEAST_MASS, Splits
 
-_NOISE_BITS = 14
+_NOISE_BITS = 14  # a table that stays in the cache, yet has more rows than most draws need
 NOISE = 2**_NOISE_BITS  # rows of the table of random numbers
 
 _BOOST = 3  # a gamma law of a smaller shape is drawn through a larger one
-_TRUST, _OWN, _FIRMNESS, _DEPARTURE, _DESTINATION = range(5)
+_SHRINKAGE, _OWN, _CONCENTRATION, _DEPARTURE, _DESTINATION = range(5)
 
 
 class DrawnAtoms(NamedTuple):
@@ -59,8 +59,8 @@ class Forest:
     atoms: DrawnAtoms
     ratios: Array  # (knots,): by which each piece of an atom is moved, within a leaf
     splits: Splits
-    # (5, splits, levels): a share's mean is the atom's times its trust, plus the rows' own part.
-    # Then come its firmness, the chance to depart from a level, and the cdf of where to.
+    # (5, splits, levels): a share's mean is the atom's times c / (c + m), plus l / (c + m).
+    # Then come its concentration, the chance to depart from a level, and the cdf of where to.
     terms: Array
     levels: Array  # (groups, draws)
     seeds: Array  # (splits, 2)
@@ -121,7 +121,10 @@ def _noise() -> Array:
 
 @kernel
 def _boosted(shape: float, noise: Array, row: int) -> tuple[float, float]:
-    """A shape of 3 or more, and the log of the factor that takes its draw to one of `shape`."""
+    """A shape of 3 or more, and the log of the factor that takes its draw to one of `shape`.
+
+    For a uniform U, Gamma(a) = Gamma(a + 1) U^(1 / a).
+    """
     if shape >= _BOOST:
         return shape, 0.0
     above, below = 0.0, 1.0
@@ -157,10 +160,11 @@ def _draw_shares(parts: _Parts, group: int, split: int, draws: Array) -> None:
             while terms[_DESTINATION, split, level] < noise[right, _BOOST + 1]:
                 level += np.uint64(1)
         centre = (middles[at] - lows[at] + floor) / (highs[at] - lows[at] + parts.least)
-        mean = min(max(centre * terms[_TRUST, split, level] + terms[_OWN, split, level], 0.0), 1.0)
-        firmness = terms[_FIRMNESS, split, level]
-        gammas[0, k], left_log = _boosted(firmness * mean + 1e-300, noise, left)
-        gammas[1, k], right_log = _boosted(firmness * (1 - mean) + 1e-300, noise, right)
+        mean = centre * terms[_SHRINKAGE, split, level] + terms[_OWN, split, level]
+        mean = min(max(mean, 0.0), 1.0)
+        concentration = terms[_CONCENTRATION, split, level]
+        gammas[0, k], left_log = _boosted(concentration * mean + 1e-300, noise, left)
+        gammas[1, k], right_log = _boosted(concentration * (1 - mean) + 1e-300, noise, right)
         gammas[2, k], gammas[3, k], gammas[4, k] = noise[left, 0], noise[right, 0], 1.0
         if left_log != right_log:
             gammas[4, k] = math.exp(min(max(right_log - left_log, -300.0), 300.0))

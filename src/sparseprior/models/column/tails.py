@@ -1,4 +1,4 @@
-"""How far a group's tails may reach, on its own scale."""
+"""The taper of a group's tails, on its own scale."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from sparseprior.core.types import Array
 from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.histogram import Histogram
 
-_BULK = np.array([0.1, 0.5, 0.9])
+_BULK = np.array([0.1, 0.5, 0.9])  # wide enough to span two modes, and clear of the tails
 
 
 def bulk(laws: Histogram) -> Array:
@@ -19,10 +19,10 @@ def bulk(laws: Histogram) -> Array:
     return np.array([median, np.where(width > 0, width, np.inf)])
 
 
-def taper(laws: Histogram, bulks: Array, reach: tuple[float, float]) -> Array:
-    """Each piece's factor: 1 / (1 + d ** 4), at d times the `reach` in widths from the median."""
+def taper(laws: Histogram, bulks: Array, cutoffs: tuple[float, float]) -> Array:
+    """Each piece's factor: 1 / (1 + d ** 4), at d times a cutoff, in widths from the median."""
     factors = np.empty(len(laws.knots))
-    _taper(laws.offsets, laws.knots, bulks[0], 1 / (bulks[1, :, None] * reach), factors)
+    _taper(laws.offsets, laws.knots, bulks[0], 1 / (bulks[1, :, None] * cutoffs), factors)
     return factors
 
 

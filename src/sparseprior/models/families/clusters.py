@@ -5,9 +5,9 @@ from scipy.special import softmax
 
 from sparseprior.core.types import Array
 
-_MOST_ENTRIES = 40_000
-_ROUNDS = 16
-_CONCENTRATIONS = np.geomspace(4, 16_384, 7)
+_MOST_ENTRIES = 40_000  # non-zero counts, which set the time of a round
+_ROUNDS = 16  # of EM; the concentration is chosen halfway and at the end
+_CONCENTRATIONS = np.geomspace(4, 16_384, 7)  # from a cluster's own counts to the base
 
 
 def fit_clusters(
@@ -27,6 +27,7 @@ def fit_clusters(
     usual = base[counts.indices, None].astype(np.float32)
 
     def log_joint(members: Array, concentration: float) -> Array:
+        """log share + Σ_j N_j log((others' N_j + c base_j) / (others' n + c)), for each cluster."""
         others = (counts.T @ members)[counts.indices] - counts.data[:, None] * members[owner]
         totals = (rows * members).sum(axis=0) - rows * members
         joint: Array = by_group @ np.log(others.clip(min=0) + concentration * usual)

@@ -5,8 +5,8 @@ from scipy.special import gammaln
 
 from sparseprior.core.types import Array
 
-_CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]
-_ROWS_TO_STAND_ALONE = 40
+_CONCENTRATIONS = np.geomspace(2, 8192, 13)[:, None]  # from a group's own rows to its centre
+_ROWS_TO_STAND_ALONE = 40  # with so many, a group shows more than its noise
 
 
 def exemplars(counts: Array, centres: Array) -> Array:
@@ -16,6 +16,7 @@ def exemplars(counts: Array, centres: Array) -> Array:
     unless it is so faint that it only repeats the group's noise; those are left out.
     """
     rows, (group, cell) = counts.sum(axis=1), counts.nonzero()
+    # Dirichlet-multinomial: Γ(c) / Γ(c + n) Π_j Γ(c p_j + N_j) / Γ(c p_j).
     weights = _CONCENTRATIONS * centres[group, cell].clip(min=1e-12)
     evidence = (gammaln(weights + counts[group, cell]) - gammaln(weights)).sum(axis=1)
     evidence -= (gammaln(_CONCENTRATIONS + rows) - gammaln(_CONCENTRATIONS)).sum(axis=1)

@@ -11,12 +11,13 @@ from sparseprior.core.sequences import normal_points
 from sparseprior.core.types import Array
 from sparseprior.models.atoms import Atoms, normalise
 
-_ROUNDS, _MATCHING_ROUNDS = 8, 4
-_BLUR = 0.3  # the part of a draw's spread that is the prior's, not its group's
+_ROUNDS, _MATCHING_ROUNDS = 8, 4  # both settle in a few, and later rounds only cost time
+_BANDWIDTH = 0.3  # of the kernel, in prior sds: it fills the gaps between groups
+# A small table would take its noise for covariance.
 _PRIOR_GROUPS, _PRIOR_GROUPS_WHEN_SCARCE = 3.0, 24.0
-_SCARCE_ROWS = 1_000
-_STEEPEST = 10.0
-_LONGEST_STEP = 2.0
+_SCARCE_ROWS = 1_000  # too few for a covariance of 16 directions
+_STEEPEST = 10.0  # of a direction in any cell, in its sds; see `orthonormal`
+_LONGEST_STEP = 2.0  # in log mass: about as far as a quadratic follows the likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,11 @@ class TiltFit:
 
     def near_groups(self, size: int, rng: np.random.Generator) -> Array:
         """Draws of z around the groups' own: a kernel estimate, which needs no Gaussian shape."""
+        # Shrunk by √(1 - h²), so that the kernel adds nothing to the variance.
         modes = self.modes[np.resize(rng.permutation(len(self.modes)), size)]
-        spread = _root(_BLUR**2 * self.covariance + (1 - _BLUR**2) * self.uncertainty)
+        spread = _root(_BANDWIDTH**2 * self.covariance + (1 - _BANDWIDTH**2) * self.uncertainty)
         noise = normal_points(size, len(self.mean), rng) @ spread.T
-        draws: Array = self.mean + np.sqrt(1 - _BLUR**2) * (modes - self.mean) + noise
+        draws: Array = self.mean + np.sqrt(1 - _BANDWIDTH**2) * (modes - self.mean) + noise
         return draws
 
     def moments(self, z: Array) -> tuple[Array, Array, Array]:
@@ -113,13 +115,15 @@ def fit_tilts(counts: Array, base: Array, basis: Array, decay: Array) -> TiltFit
     modes = np.zeros((len(counts), len(decay)))
     fit = TiltFit(base, basis, np.zeros(len(decay)), start, modes, start)
     observed, rows = counts @ basis, counts.sum(axis=1, keepdims=True)
-    firmness = _PRIOR_GROUPS + _PRIOR_GROUPS_WHEN_SCARCE / (1 + (rows.sum() / _SCARCE_ROWS) ** 2)
+    scarcity = 1 / (1 + (rows.sum() / _SCARCE_ROWS) ** 2)
+    prior_groups = _PRIOR_GROUPS + _PRIOR_GROUPS_WHEN_SCARCE * scarcity
     for _ in range(_ROUNDS):
-        fit = _with_new_prior(_with_new_modes(fit, observed, rows), decay, firmness)
+        fit = _with_new_prior(_with_new_modes(fit, observed, rows), decay, prior_groups)
     return fit
 
 
 def _with_new_modes(fit: TiltFit, observed: Array, rows: Array) -> TiltFit:
+    """A Newton step on each group's z · observed - n log total(z) + log N(z; mean, covariance)."""
     precision = np.linalg.inv(fit.covariance)
     masses, expected, information = fit.moments(fit.modes)
     posterior = np.linalg.inv(rows[:, :, None] * information + precision)
@@ -129,10 +133,11 @@ def _with_new_modes(fit: TiltFit, observed: Array, rows: Array) -> TiltFit:
     return replace(fit, modes=modes, uncertainty=posterior.mean(axis=0))
 
 
-def _with_new_prior(fit: TiltFit, decay: Array, firmness: float) -> TiltFit:
+def _with_new_prior(fit: TiltFit, decay: Array, prior_groups: float) -> TiltFit:
     """MacKay's form of the update: EM's fixed point, reached in a tenth of the rounds.
 
-    `firmness` imaginary groups pull the covariance toward a diagonal that follows `decay`.
+    The covariance has a conjugate prior of `prior_groups` groups, around a diagonal that follows
+    `decay`.
     """
     root, identity = np.linalg.cholesky(fit.covariance), np.eye(len(decay))
     whiten = np.linalg.inv(root)
@@ -141,8 +146,8 @@ def _with_new_prior(fit: TiltFit, decay: Array, firmness: float) -> TiltFit:
     mean = fit.mean + root @ np.linalg.solve(learned + identity, away.sum(axis=0))
     variances = np.diag(fit.covariance)
     anchor = np.diag(np.sqrt(variances * decay * np.exp(np.log(variances / decay)[:6].mean())))
-    scatter = away.T @ away + firmness * whiten @ anchor @ whiten.T
-    shrink = root @ _inverse_root(learned + firmness * identity)
+    scatter = away.T @ away + prior_groups * whiten @ anchor @ whiten.T
+    shrink = root @ _inverse_root(learned + prior_groups * identity)
     return replace(fit, mean=mean, covariance=shrink @ scatter @ shrink.T + 1e-6 * np.diag(decay))
 
 
