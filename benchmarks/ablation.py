@@ -89,12 +89,12 @@ LEARNED_WITHOUT = {
 # The part of the model, and the values of its fields that switch something off.
 APPLIED_WITHOUT = {
     "A group's evidence on the shares": ("families", {"evidence_power": 0.0}),
-    "Taper": ("families", {"reach": (np.inf, np.inf)}),
+    "Taper": ("families", {"tail_cutoffs": (np.inf, np.inf)}),
     "Departures of single splits": ("tree", {"departure": 0.0}),
-    "Limit on worth": ("tree", {"coarse_worth": (1e12, 1.0), "training_rows": 1e12}),
+    "Limit on the base's rows": ("tree", {"rows_of_an_atom": (1e12, 1.0), "training_rows": 1e12}),
     "Tree": (
         "tree",
-        {"strengths": np.full(10, 1e12), "coarse_worth": (1e12, 1.0), "training_rows": 1e12},
+        {"strengths": np.full(10, 1e12), "rows_of_an_atom": (1e12, 1.0), "training_rows": 1e12},
     ),
 }
 

@@ -51,10 +51,12 @@ def test_far_quantiles_of_large_groups_are_covered():
 
 
 def test_many_small_groups_are_not_pulled_to_a_few_large_ones():
-    rng, sizes = np.random.default_rng(0), np.repeat([3, 2_000], [190, 10])
-    means, groups = rng.normal(3.0 * (sizes > 3), 0.4), np.arange(200).repeat(sizes)
-    gaps = (sp.fit(rng.normal(means[groups]), groups, rng=0).estimate().mean() - means)[:190]
-    assert abs(gaps.mean()) < 3**-0.5 / 2
+    sizes, gaps = np.repeat([3, 2_000], [190, 10]), []
+    for rng in map(np.random.default_rng, range(4)):
+        means, groups = rng.normal(3.0 * (sizes > 3), 0.4), np.arange(200).repeat(sizes)
+        found = sp.fit(rng.normal(means[groups]), groups, rng=0).estimate().mean()
+        gaps.append((found - means)[:190])
+    assert abs(np.mean(gaps)) < 3**-0.5 / 2
     assert rms(gaps) < 3**-0.5
 
 

@@ -15,7 +15,7 @@ FOLDS = 3
 _SIZES = np.rint(np.geomspace(1, 3**19, 20) * 0.9).astype(np.int64)
 _MOST_REPEATS = 12
 _LEAST_GROUPS = 6
-_ROWS_OF_ONE_OPINION = 12  # hidden rows share their group's error, so more add little
+_SATURATING_ROWS = 12  # hidden rows share their group's error, so more add little
 
 
 class Trial(NamedTuple, Generic[Fit]):
@@ -24,7 +24,7 @@ class Trial(NamedTuple, Generic[Fit]):
     fit: Fit
     shown: Tally
     hidden: Tally
-    weights: Array  # (splits,): how many independent rows each one's hidden rows are worth
+    weights: Array  # (splits,): the effective number of each one's hidden rows
 
 
 def cross_fit(
@@ -43,8 +43,8 @@ def cross_fit(
         lengths = [len(groups) for groups in chosen]
         repeats = np.repeat(np.divide(lengths, [max(len(groups), 1) for groups in able]), lengths)
         shown, hidden = tally.take(np.concatenate(chosen)).split(sizes.repeat(lengths), own)
-        worth = 1 / (1 / hidden.rows + 1 / (_ROWS_OF_ONE_OPINION + shown.rows))
-        return Trial(fit(kept, own), shown, hidden, worth / np.maximum(repeats, 1))
+        effective = 1 / (1 / hidden.rows + 1 / (_SATURATING_ROWS + shown.rows))
+        return Trial(fit(kept, own), shown, hidden, effective / np.maximum(repeats, 1))
 
     # Where nearly every group is a single row, a fold may have nothing to show and to hide.
     parts = [(kept, out) for kept, out in parts if _can_spare(tally.rows[out], 1).any()]

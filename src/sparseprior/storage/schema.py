@@ -165,7 +165,7 @@ SCHEMA = {
         evidence_power=_NUMBER,
         judging_rows=_NUMBER,
         rates=_optional(_part("rate prior")),
-    ),
+    )._replace(attributes={"reach": "tail_cutoffs"}),
     "rate prior": _entry(
         "models.families.rates.RatePrior",
         means=_VECTOR,
@@ -207,6 +207,8 @@ SCHEMA = {
         least_coarseness=_NUMBER,
         ordered=_FLAG,
         least_tie=_WHOLE,
+    )._replace(
+        attributes={"coarse_worth": "rows_of_an_atom", "least_coarseness": "least_collision"}
     ),
     "latent factors": _entry(
         "models.latent.LatentFactors",
@@ -214,6 +216,7 @@ SCHEMA = {
         basis=_MATRIX,
         exponents=_array("i", 2),
         coefficients=_MATRIX,
+        edges=_optional(_VECTOR),
     ),
     # Features.
     "feature": _entry(

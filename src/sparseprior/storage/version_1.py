@@ -149,7 +149,7 @@ def _location_scale(old: Fields, low: float, high: float) -> Part:
         "outliers": _OUTLIERS,
     }
     shapes = [(np.expm1(g * z) / g if g else z) * np.exp(h * z**2 / 2) for g, h, _ in old["shapes"]]
-    scores = np.linspace(*np.arcsinh(np.array([low, high]) / old["knee"]), 128)
+    scores = np.linspace(np.arcsinh(low / old["knee"]), np.arcsinh(high / old["knee"]), 128)
     axis = frozen.warp(old["knee"] * np.sinh(scores), scores)
     return frozen.location_scale(axis, prior, shapes, old["shapes"][:, 2], _LEARNED["forgiveness"])
 

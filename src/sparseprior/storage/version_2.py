@@ -207,6 +207,7 @@ _CHANGES: dict[str, Callable[[Fields], Part]] = {
     "counts": _counts,
     "families": lambda old: Part("families", old | {"rates": None}),
     "latent": _latent,
+    "latent factors": lambda old: Part("latent factors", old | {"edges": None}),
     "location scale": lambda old: Part("location scale", old | {"is_coarse": False}),
     "many categories": _renamed("many categories", "most_hints", "most_pseudo_rows"),
     "numbers": lambda old: Part("numbers", old | _UNCENSORED),

@@ -46,7 +46,7 @@ def learn_categories(sample: Tally, rng: np.random.Generator) -> CategoricalMode
     unseen = min((ranks.counts[np.bincount(codes)[codes] == 1].sum() + 0.5) / totals.sum(), 0.8)
     table = Training.of(ranks, cells, partial(_pooled, cells.widths[:-1], unseen), rng, _FEW_ROWS)
     tree = PolyaTree(
-        *tree_levels(_SMOOTH, _ROUGH), 0.0, _ROWS_OF_AN_ATOM, table.loads.sum(), 0.0, False
+        *tree_levels(_SMOOTH, _ROUGH), 0.0, _ROWS_OF_AN_ATOM, table.loads.sum(), 0.0, False, 1
     )
     column = Column(
         stated_scale(1, None, (0, cells.edges[-1] - 0.5), 1),

@@ -18,7 +18,7 @@ from sparseprior.data.matrix import Records
 from sparseprior.data.tally import Tally
 from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.warp import Warp
-from sparseprior.learning.column.location_scale import _refitted
+from sparseprior.learning.column.location_scale import refitted
 from sparseprior.models.atoms import normalise
 from sparseprior.models.families.location_scale import (
     NORMAL_SCORES,
@@ -90,7 +90,7 @@ def _fitted(observed: Observations, candidate: Candidate) -> LocationScale:
     family = LocationScale.of(candidate.axis, start, [_masses(candidate.is_weibull)], np.ones(1))
     family = replace(family, is_coarse=candidate.is_coarse)
     for _ in range(_MOST_ROUNDS):
-        before, family = family.prior, _refitted(family, observed)
+        before, family = family.prior, refitted(family, observed)
         after = family.prior
         moves = np.subtract(after[:2], before[:2]) / math.exp(after.log_scale)
         if max(*abs(moves), abs(after.log_scale - before.log_scale)) < _SETTLED:

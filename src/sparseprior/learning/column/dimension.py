@@ -45,7 +45,7 @@ def gathered_factors(
     family = families.location_scale
     assert family
     some = table.tally.take(table.preferred[:_MOST_GROUPS]).split(FEW_ROWS, rng)[0]
-    counts = _gathered(family, family.frames(families.observe(some)))
+    counts = _gathered(family, replace(family, is_coarse=False).frames(families.of_values(some)))
     base = counts.sum(axis=0) + 1e-3
     training, held = np.delete(counts, slice(None, None, 3), axis=0), counts[::3]
     factors = fit_latent_factors(fit_tilts(base / base.sum(), training), training, held, rng)

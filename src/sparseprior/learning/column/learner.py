@@ -11,7 +11,8 @@ from sparseprior.core.threads import in_parallel, meanwhile
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.learning import stacking
-from sparseprior.learning.column.scoring import Exam
+from sparseprior.learning.column.dimension import gathered_factors, outruns_tilts
+from sparseprior.learning.column.scoring import Validation
 from sparseprior.learning.column.training import Training
 from sparseprior.learning.cross_fitting import Trial, cross_fit
 from sparseprior.learning.stacking import Record
@@ -30,17 +31,24 @@ from sparseprior.models.weights import StackingWeights
 
 Makers = dict[str, Callable[[int], Atoms]]  # of each family, given the most atoms that it may have
 
-_ATOMS = 448  # of a family, in a fold
-_SPLITS = 120  # of each size, in each fold
-_ALL_ATOMS, _LEAST_ATOMS = 1_408, 192
+_ATOMS = 448  # of a family in a fold; enough to rank the families, at a third of the final cost
+_SPLITS = 120  # of each size, in each fold; a share's standard error is then about a tenth
+_ALL_ATOMS, _LEAST_ATOMS = 1_408, 192  # their log masses then fit a core's cache
+# No family is exactly right, so a group's evidence is tempered, and more so past so many rows.
 _EVIDENCE_POWER, _JUDGING_ROWS = 0.5, 250.0
-_BELIEF = {"pool": 0.1, "exemplars": 0.5}  # in each family's share; 1 for the others
+# A Dirichlet prior on the shares: 1 for each family, but more for those with few parameters.
+_BELIEF = {"pool": 0.1, "exemplars": 0.5}
 _BELIEF_IN_LOCATION_SCALE = 3.0
 _BELIEF_IN_RATES = 10.0  # only that family is exact at every exposure
-_MOST_LOG_ODDS = 1.0  # that the groups do not differ at all
-_LEAST_LOG_SHARE, _LOG_ODDS_OF_OUTLIERS = -4.0, -7.0
-_REACH, _LEAST_REACH, _ROWS_TO_SHOW_A_SCALE = 1.5, 3.0, 8
-_MOVES_BETTER = 0.05  # nats a row, of tempered evidence
+_MOST_LOG_ODDS = 1.0  # that the groups do not differ at all; a small table must not rule it in
+_LEAST_LOG_SHARE = -4.0  # a family with under 2% changes too little for its time
+_LOG_ODDS_OF_OUTLIERS = -7.0  # about one group in a thousand
+_CUTOFF_MARGIN, _LEAST_CUTOFF = (
+    1.5,
+    3.0,
+)  # the taper leaves alone all that was seen, and a normal law
+_ROWS_TO_SHOW_A_SCALE = 8  # its log then has a standard error of a quarter
+_MOVES_BETTER = 0.05  # nats a row, of tempered evidence: shared cells then cannot resolve a group
 
 
 class Source(NamedTuple):
@@ -100,23 +108,35 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
     tick()
     settings = (np.inf, np.inf), _EVIDENCE_POWER, _JUDGING_ROWS, source.rates
 
-    def examine(job: tuple[Trial[_Fold], np.random.Generator]) -> Exam:
+    def validate(job: tuple[Trial[_Fold], np.random.Generator]) -> Validation:
         trial, own = job
         shared = tuple(trial.fit.atoms[name] for name in names)
         families = Families(column.scale, table.cells, shared, fitted, *settings)
         shown, hidden = source.split(families, trial.shown, trial.hidden, own)
         pool = table.pool if column.tree.ordered else None
-        return Exam.of(families.condition(shown), hidden, trial.weights, pool, own)
+        return Validation.of(families.condition(shown), hidden, trial.weights, pool, own)
 
-    exams = in_parallel(examine, list(zip(trials, rng.spawn(len(trials)), strict=True)))
-    record = Record.joined(in_parallel(Exam.of_families, exams))
+    validations = in_parallel(validate, list(zip(trials, rng.spawn(len(trials)), strict=True)))
+    record = Record.joined(in_parallel(Validation.of_families, validations))
     apart = fitted is not None and _moves_better(record)
     own = rng.spawn(1)[0]
-    with meanwhile(lambda: None if apart else _latent(table, trials[0].fit, own)) as factors:
+
+    def fit_factors() -> LatentFactors:
+        if fitted is not None and outruns_tilts(fitted, record, names.index("tilts")):
+            return gathered_factors(table, validations[0].bases.prior, column.fit_tilts, own)
+        return _latent(table, trials[0].fit, own)
+
+    with meanwhile(fit_factors) as factors:
         stacked = _stacked(record, names, source.rates is not None, fitted is not None)
         tick()
-        reach = _reach(exams, stacked, table.tally.values) if column.tree.ordered else settings[0]
-        tree = _tree(column.tree, [exam.with_reach(reach) for exam in exams], stacked)
+        cutoffs = (
+            _tail_cutoffs(validations, stacked, table.tally.values)
+            if column.tree.ordered
+            else settings[0]
+        )
+        tree = _tree(
+            column.tree, [validation.with_cutoffs(cutoffs) for validation in validations], stacked
+        )
         tick()
         latent = factors()
     weights, moving = _with_outliers(stacked, fitted)
@@ -129,7 +149,7 @@ def learn_column(table: Training, column: Column, rng: np.random.Generator) -> N
     shared = tuple(
         makers[name](max(int(budgets[k]), _LEAST_ATOMS)) for k, name in enumerate(names) if kept[k]
     )
-    families = Families(column.scale, table.cells, shared, moving, reach, *settings[1:])
+    families = Families(column.scale, table.cells, shared, moving, cutoffs, *settings[1:])
     tick()
     return NumericModel(
         families, replace(weights, log_shares=weights.log_shares[:, kept]), tree, latent
@@ -168,14 +188,16 @@ def _with_outliers(
     return stacking.with_share(weights, -1, _LOG_ODDS_OF_OUTLIERS), moving.for_outliers()
 
 
-def _reach(exams: list[Exam], weights: StackingWeights, values: Array) -> tuple[float, float]:
+def _tail_cutoffs(
+    validations: list[Validation], weights: StackingWeights, values: Array
+) -> tuple[float, float]:
     """A little further than any held-out row fell from its group's bulk, below and above.
 
     Where no group has rows enough to show a scale of its own, any row may be any group's.
     """
     apart: list[Array] = []
     bulks = []
-    for bases, hidden in ((exam.bases, exam.hidden) for exam in exams):
+    for bases, hidden in ((validation.bases, validation.hidden) for validation in validations):
         rows = bases.observed.rows
         median, width = bulk(bases.blend(weights(rows, bases.log_evidence)))
         bulks.append([median, width])
@@ -184,19 +206,21 @@ def _reach(exams: list[Exam], weights: StackingWeights, values: Array) -> tuple[
     median, width = np.median(np.hstack(bulks), axis=1)
     of_the_table = np.array([median - values.min(), values.max() - median]) / width
     farthest = np.max(apart, axis=0) if apart else of_the_table
-    below, above = np.maximum(_REACH * farthest, _LEAST_REACH).tolist()
+    below, above = np.maximum(_CUTOFF_MARGIN * farthest, _LEAST_CUTOFF).tolist()
     return below, above
 
 
-def _tree(believed: PolyaTree, exams: list[Exam], weights: StackingWeights) -> PolyaTree:
+def _tree(
+    believed: PolyaTree, validations: list[Validation], weights: StackingWeights
+) -> PolyaTree:
     """The levels' shares belong to the table, so they are the same at every size."""
 
-    def of_levels(exam: Exam) -> Record:
-        shares = weights(exam.bases.observed.rows, exam.bases.log_evidence)
-        update = updated(exam.bases, shares, believed)
-        return exam.record(update.mean, update.log_evidence)
+    def of_levels(validation: Validation) -> Record:
+        shares = weights(validation.bases.observed.rows, validation.bases.log_evidence)
+        update = updated(validation.bases, shares, believed)
+        return validation.record(update.mean, update.log_evidence)
 
-    record = Record.joined(in_parallel(of_levels, exams))
+    record = Record.joined(in_parallel(of_levels, validations))
     record = record._replace(sizes=np.ones_like(record.sizes))
     stacked = stacking.fit_weights(record, np.exp(believed.log_shares))
     return replace(believed, log_shares=stacked.log_shares[0])

@@ -29,9 +29,8 @@ _SKEWS = (-0.8, -0.4, -0.15, 0.0, 0.15, 0.35, 0.6, 0.9, 1.3)  # to past the expo
 _TAILS = (-0.9, -0.4, 0.0, 0.35, 0.8, 1.4)  # from a flat top to a sharp peak with long tails
 _TWO_MODES = (-1.5, -2.2)  # below -1 a shape is bounded and dips in the middle, as a season does
 _SHAPES = (*product(_SKEWS, _TAILS), *product((-0.3, 0.0, 0.3), _TWO_MODES))
-_COARSE_SHAPES = tuple(
-    one for one in _SHAPES if one[1] in (-2.2, -0.9, 0, 0.8)
-)  # to choose an axis
+# These are enough to choose an axis.
+_COARSE_SHAPES = tuple(one for one in _SHAPES if one[1] in (-2.2, -0.9, 0, 0.8))
 _PENALTIES = (1.0, 2.0)  # nats for each unit of skew and tail: the normal, where rows say nothing
 # Of the shapes' likelihood. None is exactly right, and the quadrature errs by a nat or two.
 _TEMPERING = 0.3
@@ -50,10 +49,10 @@ def fit_location_scale(observed: Observations, few: Observations) -> LocationSca
     tried = [_with_best_shapes(start, few, _COARSE_SHAPES) for start in starts]
     # Coupling takes a far group for a wide one, so it must not win by chance.
     family = max(tried, key=lambda pair: pair[1] - _BEYOND_CHANCE * pair[0].prior.coupling)[0]
-    family = _refitted(_refitted(family, observed), observed)
+    family = refitted(refitted(family, observed), observed)
     for _ in range(_ROUNDS):
         before, family = family, _with_best_shapes(family, few)[0]
-        family = _refitted(_refitted(family, observed), observed)
+        family = refitted(refitted(family, observed), observed)
         if np.array_equal(family.atoms.masses, before.atoms.masses):
             break
     return family
@@ -94,7 +93,7 @@ def _rough(observed: Observations, axis: Warp, coupling: float) -> LocationScale
     spread = scale * math.sqrt(max(np.quantile(np.abs(away) / scale, 0.68) ** 2 - noise, 0.1))
     of_scales = math.sqrt(max(logs.var() - noise, 0.04))
     prior = Hyperprior(location, spread, log_scale, of_scales, 0.0, coupling)
-    return _refitted(_refitted(replace(vague, prior=prior), observed), observed)
+    return refitted(refitted(replace(vague, prior=prior), observed), observed)
 
 
 def _with_best_shapes(
@@ -136,7 +135,7 @@ def _dealt_to_nodes(shapes: Shapes, chances: Array) -> list[Array]:
     return list(_atoms(shapes).masses[chosen * len(nodes) + nodes])
 
 
-def _refitted(family: LocationScale, observed: Observations) -> LocationScale:
+def refitted(family: LocationScale, observed: Observations) -> LocationScale:
     """After one Newton step on the hyperprior."""
     frames, prior, groups = family.frames(observed), family.prior, len(observed.tally)
     at_nodes, ordinary = _scores_at_nodes(family, frames)
@@ -144,25 +143,28 @@ def _refitted(family: LocationScale, observed: Observations) -> LocationScale:
     posterior = by_shape.sum(axis=1)
     step = _newton(prior, (posterior[:, None] @ at_nodes)[:, 0])[0]
     log_scale, outliers = prior.log_scale + step[2], groups - (posterior * ordinary).sum()
-    refitted = Hyperprior(
+    moved = Hyperprior(
         prior.location + step[0] * prior.location_spread,
         max(prior.location_spread * math.exp(step[1]), _LEAST_SPREAD * math.exp(log_scale)),
         log_scale,
-        max(prior.log_scale_spread * math.exp(step[3]), _least_spread(observed.tally.rows)),
+        max(prior.log_scale_spread * math.exp(step[3]), _least_spread(observed)),
         prior.slope + step[4] / prior.location_spread,
         prior.coupling,
         (outliers + OUTLIERS * _PRIOR_GROUPS) / (groups + _PRIOR_GROUPS),
     )
-    return replace(family, prior=refitted)
+    return replace(family, prior=moved)
 
 
-def _least_spread(rows: Array) -> float:
+def _least_spread(observed: Observations) -> float:
     """Of the log scales: a variance that the rows cannot tell from zero is not taken for zero.
 
     A log sd has the variance v = 1 / (2 (n - 1)), so that between groups has the standard error
     √(2 / Σ v⁻²). Even where the estimate is zero, the posterior median is over half of that.
     """
-    error = math.sqrt(2 / max(float(np.sum((2 * (rows - 1)) ** 2)), 1))
+    rows, censored = observed.tally.rows, observed.censored
+    if censored is not None:  # a half line tells little of a scale
+        rows = rows + censored.sums(censored.counts * np.isfinite(censored.values).all(axis=1))
+    error = math.sqrt(2 / max(float(np.sum((2 * (rows - 1).clip(min=0)) ** 2)), 1))
     return min(max(math.sqrt(error / 2), _LEAST_SPREAD), _USUAL_SPREAD)
 
 

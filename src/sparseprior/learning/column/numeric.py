@@ -41,7 +41,7 @@ _MOSTLY_TIED = 0.5
 # The levels of the tree, each a strength and the belief in it.
 _SMOOTH = {4: 0.03, 16: 0.1, 64: 0.3, 256: 1, 2048: 2, 1e6: 4}
 _ROUGH = {0.5: 0.01, 4: 0.01, 24: 0.02, 150: 0.05}
-_DEPARTURE, _COARSE_WORTH = 0.01, (50.0, 0.15)
+_DEPARTURE, _ROWS_OF_AN_ATOM = 0.01, (50.0, 0.15)
 
 
 def learn_numeric(
@@ -72,7 +72,7 @@ def learn_values(
     probit = fit_probit(table.pool, table.counts[table.preferred[:_GROUPS_FITTED]], rng)
     # Where the table has no ties, one repeat is more likely a duplicated row than a point mass.
     least_tie = 2 if rule.step or sample.counts.max() > 1 else 3
-    tree = believed_tree(table.loads.sum(), table.coarseness, least_tie)
+    tree = believed_tree(table.loads.sum(), table.collision, least_tie)
     some = sample_for_location_scale(table.tally, rng)
     with meanwhile(lambda: better(_location_scale(some, scale, cells))) as moving:
         column = Column(scale, _fit_tilts, partial(_families, probit), moving, tree, source)
@@ -83,7 +83,7 @@ def believed_tree(training_rows: float, least_collision: float, least_tie: int =
     """Before any held-out group has weighed its levels."""
     levels = tree_levels(_SMOOTH, _ROUGH)
     return PolyaTree(
-        *levels, _DEPARTURE, _COARSE_WORTH, training_rows, least_collision, True, least_tie
+        *levels, _DEPARTURE, _ROWS_OF_AN_ATOM, training_rows, least_collision, True, least_tie
     )
 
 

@@ -23,7 +23,7 @@ _VALUES_SCORED = 32
 _DETAIL = 0.02  # the part of the score of numbers that goes to the density
 
 
-class Exam(NamedTuple):
+class Validation(NamedTuple):
     """Two proper scores in one: the log mass of broad bins, and the log density of some rows."""
 
     bases: BaseMeasures  # given the shown rows
@@ -40,7 +40,7 @@ class Exam(NamedTuple):
         weights: Array,
         pool: Array | None,
         rng: np.random.Generator,
-    ) -> Exam:
+    ) -> Validation:
         """Bins are cut in each group's bulk and in the `pool`'s tails; categories have none."""
         cuts, detail = np.zeros((0, len(hidden))), 1.0
         if pool is not None:
@@ -58,9 +58,9 @@ class Exam(NamedTuple):
         )
         return cls(bases, hidden, cuts, points, (np.vstack(shares) * weights).T)
 
-    def with_reach(self, reach: tuple[float, float]) -> Exam:
+    def with_cutoffs(self, cutoffs: tuple[float, float]) -> Validation:
         return self._replace(
-            bases=self.bases._replace(prior=replace(self.bases.prior, reach=reach))
+            bases=self.bases._replace(prior=replace(self.bases.prior, tail_cutoffs=cutoffs))
         )
 
     def of_families(self) -> Record:

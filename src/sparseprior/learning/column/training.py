@@ -65,7 +65,7 @@ class Training:
         return np.asarray(row_weights(self.tally.rows) * self.tally.rows)
 
     @property
-    def coarseness(self) -> float:
+    def collision(self) -> float:
         """The least chance that two draws are one atom, given so few groups, each partly known."""
         known = np.sum(self.tally.rows / (_ROWS_OF_ONE_GROUP + self.tally.rows))
         return min(_GROUPS_FOR_AN_ATOM / float(known), 1.0)

@@ -16,11 +16,11 @@ from sparseprior.models.column.categories import CategoricalModel, ranked
 from sparseprior.models.regression.categories import ManyCategories
 from sparseprior.models.regression.design import Design, Term
 
-_KNOTS, _MOST_LEVELS, _ROUNDS = 12, 600, 8
-_ROWS_OF_ONE_OPINION = 4
+_KNOTS, _MOST_LEVELS, _ROUNDS = 12, 600, 8  # each round inverts a matrix of all the coefficients
+_ROWS_FOR_HALF_WEIGHT = 4  # of a group; its shares then vary as much by chance as groups do
 _STRENGTHS = np.geomspace(0.1, 300, 24)
-_LEAST_GAIN = 5.0  # nats in all
-_EXAMPLES = 256
+_LEAST_GAIN = 5.0  # nats in the whole table: odds of 150 to 1
+_EXAMPLES = 256  # groups, over which effects are averaged
 
 
 def refuse_row_features(tally: Tally, features: Sequence[Feature]) -> None:
@@ -43,7 +43,7 @@ def learn_pseudo_rows(
     x = np.maximum.reduceat(Records.of(tally).features, tally.offsets[:-1])
     cells = plain.on_ranks.families.cells
     counts = cells.counts(ranked(values_only(tally), plain.ranking)[0]).dense(len(cells))
-    weights = tally.rows / (tally.rows + _ROWS_OF_ONE_OPINION)
+    weights = tally.rows / (tally.rows + _ROWS_FOR_HALF_WEIGHT)
     shares = counts / tally.rows[:, None]
     pool = (weights @ shares + 1e-3) / (weights.sum() + 1e-3 * len(cells))
     terms = design_for(features, Records.of(tally).features, tally, _KNOTS).terms
@@ -74,7 +74,7 @@ def _commonest(term: Term, x: Array) -> Term:
 def _ridge(design: Design, x: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
     """The coefficients for all targets, with shared variances; and the leave-one-out fits."""
     rows = design.matrix(x).sums(np.ones(len(x)), np.arange(len(x)), len(x))
-    gram, pull = (rows.T * weights) @ rows, (rows.T * weights) @ targets
+    gram, moments = (rows.T * weights) @ rows, (rows.T * weights) @ targets
     blocks = list(
         zip(
             map(slice, design.starts[:-1], design.starts[1:]),
@@ -88,12 +88,12 @@ def _ridge(design: Design, x: Array, targets: Array, weights: Array) -> tuple[Ar
         for (block, own), variance in zip(blocks, variances, strict=True):
             precision[block, block] += own / variance
         inverse = np.linalg.inv(precision)
-        coefficients = inverse @ pull
+        coefficients = inverse @ moments
         left = max(len(x) - np.vdot(inverse, gram), 1)
         noise = (
             max(
                 weights @ (targets**2).sum(axis=1)
-                - np.vdot(coefficients, 2 * pull - gram @ coefficients),
+                - np.vdot(coefficients, 2 * moments - gram @ coefficients),
                 1e-9,
             )
             / left

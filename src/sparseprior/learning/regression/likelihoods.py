@@ -155,7 +155,7 @@ class LatentFit(LocationFit):
             intervals, _, variance = self.standardised()
             excess = np.minimum(Truncated.of(*intervals).size, _LARGEST_SIZE) / _MEAN_SIZE - 1
             noise = max(np.average(excess**2, weights=self.counts), 1e-3)
-            # Intervals tell less than points, and so do rows whose group's location is in doubt.
+            # Intervals tell less than points, and so do rows whose group's location is uncertain.
             slope = np.clip(noise / (np.pi / 2 - 1), 0.3, 1) * self.scales**2 / variance
             fit.step(np.log(self.scales) + excess / slope, self.counts * slope**2 / noise, 3)
             self.scales = np.maximum(np.exp(fit.fitted + fit.cavity.mean), _LEAST_SCALE)

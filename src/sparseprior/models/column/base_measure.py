@@ -36,7 +36,7 @@ class Families:
     cells: Cells
     shared: tuple[Atoms, ...]
     location_scale: LocationScale | None
-    reach: tuple[float, float]  # of the tails; see `tails.taper`
+    tail_cutoffs: tuple[float, float]  # see `tails.taper`
     evidence_power: float  # how far a group's evidence moves the families' shares
     judging_rows: float  # more rows than this make a slight misfit certain, but no worse
     rates: RatePrior | None = None
@@ -45,8 +45,8 @@ class Families:
         shapes = {(atoms.masses.shape[1], atoms.masses.dtype) for atoms in self.shared}
         if shapes != {(len(self.cells), np.dtype(np.float32))} or len(self.scale) != 1:
             raise ValueError("The atoms do not fit the cells.")
-        if not min(*self.reach, self.judging_rows) > 0:
-            raise ValueError("The reach and the judging rows must be positive.")
+        if not min(*self.tail_cutoffs, self.judging_rows) > 0:
+            raise ValueError("The cutoffs and the judging rows must be positive.")
 
     def __len__(self) -> int:
         return len(self.shared) + (self.rates is not None) + (self.location_scale is not None)
@@ -159,7 +159,7 @@ class BaseMeasures(NamedTuple):
 
     def mean(self, shares: Array) -> Histogram:
         blend = self.blend(shares)
-        return blend.rescaled(taper(blend, bulk(blend), self.prior.reach))
+        return blend.rescaled(taper(blend, bulk(blend), self.prior.tail_cutoffs))
 
     def draw(self, shares: Array, on: Histogram, size: int, rng: np.random.Generator) -> DrawnAtoms:
         """`size` atoms for each group, on that histogram's knots."""
@@ -171,7 +171,7 @@ class BaseMeasures(NamedTuple):
         ends = (fresh * lengths).cumsum().reshape(chosen.shape)
         owned, cdfs = np.append(0, fresh.sum(axis=1).cumsum()), np.empty(ends[-1, -1])
         group, chosen = fresh.nonzero()[0], chosen[fresh]
-        factors = taper(on, bulk(self.blend(shares)), self.prior.reach)
+        factors = taper(on, bulk(self.blend(shares)), self.prior.tail_cutoffs)
         for family, own in zip(self.families, weights, strict=True):
             rows, is_own = np.full(len(chosen), -1), (chosen >= 0) & (chosen < own.shape[1])
             table, rows[is_own] = family.cdfs(group[is_own], chosen[is_own], size, rng)

@@ -33,7 +33,7 @@ class NumericModel(Model):
     families: Families
     weights: StackingWeights
     tree: PolyaTree
-    latent: LatentFactors | None  # None where location and scale say more
+    latent: LatentFactors | None  # None where a classical family is all there is
     whole: bool = False
     horizons: tuple[float, float] = censoring.NO_HORIZONS  # past these, all rows were censored
     limits: Array | None = None  # (2, points): where the table's rows are cut off, below and above
@@ -41,7 +41,7 @@ class NumericModel(Model):
     def __post_init__(self) -> None:
         if self.weights.experts != len(self.families):
             raise ValueError("The weights do not fit the families.")
-        if self.latent and len(self.latent.base) != len(self.families.cells):
+        if self.latent and not self.latent.fits(len(self.families.cells)):
             raise ValueError("The latent factors do not fit the cells.")
         if self.limits is not None and (len(self.limits) != 2 or not self.limits.size):
             raise ValueError("Censoring has two sides.")
@@ -185,6 +185,8 @@ class NumericModel(Model):
             assert families.location_scale
             return Histogram.on_cells(*families.location_scale.centres(size, rng)), weights
         masses, rule = self.latent.masses(size, rng), families.scale.usual
+        if self.latent.edges is not None:
+            return Histogram.on_cells(self.latent.edges, masses), weights
         return Histogram.on_cells(families.cells.edges, masses, rule.step, rule.origin[0]), weights
 
     def log_likelihoods(self, tally: Tally) -> Array:

@@ -23,9 +23,9 @@ from sparseprior.models.column.forest import NOISE, DrawnAtoms, Forest
 from sparseprior.models.column.pieces import Pieces
 from sparseprior.models.column.splits import LEAST_MASS, Splits, fill
 
-_MOST_MULTIPLIED = 24  # rows of a split; more are weighed through the gamma function
+_MOST_MULTIPLIED = 24  # rows of a split; for more, the gamma function is quicker than a product
 _GRAIN = 0.6  # a draw of numbers varies in parts this wide, in log odds of its cdf
-_LEAST_FIRMNESS = 2.0  # of a draw past all training rows; less would give a tail all or nothing
+_LEAST_CONCENTRATION = 2.0  # past all training rows; less would give a draw's tail all or nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,46 +34,45 @@ class PolyaTree:
     smooth: Array  # (levels,) bool: whether it grows in finer splits, or falls as a Dirichlet's
     log_shares: Array  # (levels,): of the groups
     departure: float  # the chance that a split takes any level, not its group's
-    coarse_worth: tuple[float, float]  # one atom is worth a + b n rows to a group of n
-    training_rows: float  # effective; the base measure is worth no more
-    least_coarseness: float  # of a draw, since the atoms come from a limited number of groups
+    rows_of_an_atom: tuple[float, float]  # one atom counts as a + b n rows, to a group of n
+    training_rows: float  # effective; the base measure counts as no more
+    least_collision: float  # of a draw, since the atoms come from a limited number of groups
     ordered: bool  # whether neighbouring values are alike
-    least_tie: int = 1  # so many equal rows get a piece of their own, which may become a point mass
+    least_tie: int  # so many equal rows get a piece of their own, which may become a point mass
 
     def __post_init__(self) -> None:
         fits = self.smooth.shape == self.log_shares.shape == self.strengths.shape != (0,)
-        chances = 0 <= self.departure <= 1 and 0 <= self.least_coarseness <= 1
+        chances = 0 <= self.departure <= 1 and 0 <= self.least_collision <= 1
         if not (
-            fits and chances and min(*self.strengths, *self.coarse_worth, self.training_rows) > 0
+            fits and chances and min(*self.strengths, *self.rows_of_an_atom, self.training_rows) > 0
         ):
             raise ValueError("The parts of a Pólya tree do not fit together.")
 
-    def weigh(self, splits: Splits, worth: Array) -> tuple[Array, Array]:
+    def weigh(self, splits: Splits, base_rows: Array) -> tuple[Array, Array]:
         """(splits, levels) twice: the concentration, and the likelihood with the best at 1."""
-        firm, likely = np.empty((2, len(splits.group), len(self.strengths)))
+        concentrations, likely = np.empty((2, len(splits.group), len(self.strengths)))
         sizes = splits.mass, splits.tail, splits.inner_share, splits.left, splits.rows
-        _weigh(self.strengths.astype(float), self.smooth, worth[splits.group], *sizes, firm, likely)
-        return firm, likely
+        levels = self.strengths.astype(float), self.smooth
+        _weigh(*levels, base_rows[splits.group], *sizes, concentrations, likely)
+        return concentrations, likely
 
 
 class Update:
-    """The trees of a block of groups. For `coarseness` and `rarity`, see `BaseMeasures`."""
+    """The trees of a block of groups. For `collision` and `rarity`, see `Family`."""
 
-    def __init__(self, tree: PolyaTree, pieces: Pieces, coarseness: Array, rarity: Array) -> None:
-        self.tree, self.pieces, self.coarseness = tree, pieces, coarseness
-        of_an_atom = tree.coarse_worth[0] + tree.coarse_worth[1] * pieces.rows
-        self._worth = 1 / (rarity / tree.training_rows + coarseness / of_an_atom)
+    def __init__(self, tree: PolyaTree, pieces: Pieces, collision: Array, rarity: Array) -> None:
+        self.tree, self.pieces, self.collision = tree, pieces, collision
+        of_an_atom = tree.rows_of_an_atom[0] + tree.rows_of_an_atom[1] * pieces.rows
+        self._base_rows = 1 / (rarity / tree.training_rows + collision / of_an_atom)
         # A lone number is left to the shape of the base measure.
         self._splits = splits = Splits.of(
             pieces, pieces.repeated, tree.ordered + 1e-9, tree.ordered
         )
-        firm, likely = tree.weigh(splits, self._worth)
-        self._cdfs = np.empty(firm.shape)
+        concentrations, likely = tree.weigh(splits, self._base_rows)
+        self._cdfs = np.empty(concentrations.shape)
         sides = splits.bounds, splits.share, splits.left, splits.rows
-        _descend(*sides, firm, likely, float(tree.departure), self._cdfs)
-        self.log_evidence = ragged.sums(
-            splits.starts, np.log(likely, out=likely)
-        )  # (groups, levels)
+        _descend(*sides, concentrations, likely, float(tree.departure), self._cdfs)
+        self.log_evidence = ragged.sums(splits.starts, np.log(likely, out=likely))
         self.levels = softmax(tree.log_shares + self.log_evidence, axis=-1)
 
     def mean(self, levels: Array) -> Histogram:
@@ -94,18 +93,20 @@ class Update:
         estimate = self.mean(self.levels)
         odds = logit(estimate.cumulative.clip(farthest, 1 - farthest))
         splits = Splits.of(self.pieces, odds, _GRAIN if tree.ordered else -1.0, tree.ordered)
-        firm, likely = tree.weigh(splits, self._worth)
+        concentrations, likely = tree.weigh(splits, self._base_rows)
         departed, running = tree.departure * likely.mean(axis=1)[:, None], likely.cumsum(axis=1)
-        # What the atoms are too few to show of the base's doubt is added to the broad splits'.
-        unshown = self.coarseness + tree.least_coarseness * (1 - 2 / (2 + sizes))
+        # Draws of a finite set of atoms lack a share of the base measure's variance: the chance
+        # that two coincide. That share of 1 / (rows + 1) is added to one over the concentration, in
+        # full at the root and less in narrower splits.
+        unshown = self.collision + tree.least_collision * (1 - 2 / (2 + sizes))
         unshown = np.minimum(unshown[splits.group] * (splits.mass / splits.tail) ** 2, 1)
         is_unseen = (splits.tail * tree.training_rows < 1) & (splits.rows == 0)
-        floors = _LEAST_FIRMNESS * tree.ordered * is_unseen
-        whole = firm + splits.rows[:, None]
+        floors = _LEAST_CONCENTRATION * tree.ordered * is_unseen
+        whole = concentrations + splits.rows[:, None]
         terms = (
-            firm / whole,
+            concentrations / whole,
             splits.left[:, None] / whole,
-            whole / (1 + (unshown / (splits.rows + 1))[:, None] * firm) + floors[:, None],
+            whole / (1 + (unshown / (splits.rows + 1))[:, None] * concentrations) + floors[:, None],
             departed / ((1 - tree.departure) * likely + departed),
             running / running[:, -1:],
         )
@@ -124,24 +125,27 @@ class Update:
 def _weigh(
     strengths: Array,
     smooth: Array,
-    worth: Array,
+    base_rows: Array,
     masses: Array,
     tails: Array,
     shares: Array,
     lefts: Array,
     counts: Array,
-    firm: Array,
+    concentrations: Array,
     likely: Array,
 ) -> None:
     """Each split's beta-binomial likelihood, at each level."""
     for split in range(len(shares)):
         mass, tail, share = masses[split], tails[split], shares[split]
         left, rows, top = lefts[split], counts[split], -np.inf
-        growth, limit = tail / (4 * mass * share * (1 - share)), mass / (worth[split] * tail * tail)
+        growth, limit = (
+            tail / (4 * mass * share * (1 - share)),
+            mass / (base_rows[split] * tail * tail),
+        )
         few = rows <= _MOST_MULTIPLIED and left == int(left) and rows == int(rows)
         for level in range(len(strengths)):
             stated = strengths[level] * (growth if smooth[level] else mass)
-            firm[split, level] = whole = stated / (1 + stated * limit)
+            concentrations[split, level] = whole = stated / (1 + stated * limit)
             a, b, above, below = whole * share, whole * (1 - share), 1.0, 1.0
             if few:
                 for row in range(int(left)):
@@ -167,7 +171,7 @@ def _descend(
     shares: Array,
     lefts: Array,
     counts: Array,
-    firm: Array,
+    concentrations: Array,
     likely: Array,
     departure: float,
     cdfs: Array,
@@ -175,11 +179,11 @@ def _descend(
     """At each level, the posterior mean cdf where each split divides, and its likelihood
     with departures allowed for, which is written over the plain one.
     """
-    levels = firm.shape[1]
+    levels = concentrations.shape[1]
     for split in range(len(bounds)):
         before, after, departed, elsewhere = bounds[split, 0], bounds[split, 1], 0.0, 0.0
         for level in range(levels):
-            whole, chance = firm[split, level], departure / levels * likely[split, level]
+            whole, chance = concentrations[split, level], departure / levels * likely[split, level]
             cdfs[split, level] = (whole * shares[split] + lefts[split]) / (whole + counts[split])
             departed += chance
             elsewhere += chance * cdfs[split, level]

@@ -10,11 +10,21 @@ from sparseprior.distributions.assorted import for_all
 from sparseprior.distributions.histogram import Histogram
 
 _BULK = np.array([0.1, 0.5, 0.9])  # wide enough to span two modes, and clear of the tails
+_LEAST_SIDE = 1e-3  # of a heap; less may be all that a group has inherited from others
 
 
 def bulk(laws: Histogram) -> Array:
-    """(2, members): the median, and the width of the central 80%; infinite where that is none."""
+    """(2, members): the median, and the width of the central 80%; infinite where that is none.
+
+    A point mass such as zero may fill that, which says nothing of the scale of the other values. So
+    where one holds over half, the width runs to the outer fifth of those on each side of it.
+    """
     low, median, high = laws.icdf(for_all(laws, _BULK))
+    if (is_heap := (heap := laws.pmf(median[None])[0]) > 0.5).any():
+        upto = laws.cdf(median[None])[0]
+        sides = np.array([upto - heap, 1 - upto]).clip(min=0)
+        tails = np.where(is_heap & (sides > _LEAST_SIDE), sides / 5, 0.1)
+        low, high = laws.icdf(np.array([tails[0], 1 - tails[1]]))
     width = high - low + laws.steps
     return np.array([median, np.where(width > 0, width, np.inf)])
 

@@ -40,9 +40,9 @@ _LAST_TREE = PolyaTree(
     smooth=np.array([True, True, True, True, False]),
     log_shares=np.log([0.93, 0.04, 0.02, 0.007, 0.003]),
     departure=0.003,
-    coarse_worth=(1.0, 1.0),
+    rows_of_an_atom=(1.0, 1.0),
     training_rows=1e12,
-    least_coarseness=0.0,
+    least_collision=0.0,
     ordered=True,
     least_tie=3,
 )
