@@ -112,3 +112,9 @@ def test_a_narrow_group_does_not_inherit_the_tail_of_wide_ones(rng):
     estimate = fitted(*rows_of(laws, 10, rng)).estimate()
     ratios = (estimate.standard_deviation() / laws.std())[~is_wide]
     assert np.median(ratios) < 1.5
+
+
+def test_amounts_that_are_nine_tenths_zero_keep_their_total(rng):
+    values, groups = rows_of(stats.lognorm(1, scale=around(rng, 150, 0.5)), 40, rng)
+    values = values.round(2) * (rng.random(len(values)) < 0.1)
+    assert fitted(values, groups).estimate().mean().mean() == pytest.approx(values.mean(), rel=0.05)

@@ -37,7 +37,11 @@ _TREE_OF_COUNTS = {  # those priors had none, so only a large group departs from
 
 
 def upgraded(tree: Any) -> Any:
-    return frozen.rebuilt(tree, lambda tag, old: _CHANGES.get(tag, lambda _: Part(tag, old))(old))
+    return frozen.rebuilt(tree, _changed)
+
+
+def _changed(tag: str, old: Fields) -> Part:
+    return _CHANGES[tag](old) if tag in _CHANGES else Part(tag, old)
 
 
 def _rows(old: Fields) -> Part:
@@ -106,7 +110,8 @@ def _shared_atoms(
     far = np.interp([-5, 5], NORMAL_SCORES, errors) * stretches.max() + locations[[0, -1], 0, 0]
     width = np.hypot(frozen.median_and_scale(levels)[1], frozen.median_and_scale(errors)[1])
     middle = np.median(locations)
-    points = middle + width * np.sinh(np.linspace(*np.arcsinh((far - middle) / width), 160))
+    low, high = np.arcsinh((far - middle) / width)
+    points = middle + width * np.sinh(np.linspace(low, high, 160))
     points = np.union1d(
         points, warp["scores"][(warp["scores"] > far[0]) & (warp["scores"] < far[1])]
     )

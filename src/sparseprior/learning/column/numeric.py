@@ -33,15 +33,16 @@ from sparseprior.models.observations import Observations
 from sparseprior.models.scale import Scale
 from sparseprior.models.weights import StackingWeights
 
-_DIRECTIONS = 16
+_DIRECTIONS = 16  # of the tilts; a table of ordinary size shows no more
 _SATURATION = 2.0  # in normal scores; further out, a tilt scales a whole tail alike
-_GROUPS_FITTED, _ROWS_FITTED = 600, 200
-_GROUPS_FOR_SHAPE, _ROWS_FOR_SHAPE = 150, 1_000  # at least
-_MOSTLY_TIED = 0.5
+_GROUPS_FITTED, _ROWS_FITTED = 600, 200  # give a family's few parameters to a few percent
+_GROUPS_FOR_SHAPE, _ROWS_FOR_SHAPE = 150, 1_000  # at least; each is tried under every shape
+_MOSTLY_TIED = 0.5  # the chance that two rows of a group are equal
 # The levels of the tree, each a strength and the belief in it.
 _SMOOTH = {4: 0.03, 16: 0.1, 64: 0.3, 256: 1, 2048: 2, 1e6: 4}
 _ROUGH = {0.5: 0.01, 4: 0.01, 24: 0.02, 150: 0.05}
-_DEPARTURE, _ROWS_OF_AN_ATOM = 0.01, (50.0, 0.15)
+_DEPARTURE = 0.01  # about one split in an ordinary group's tree
+_ROWS_OF_AN_ATOM = 50.0, 0.15  # the nearest atom is about as far from the truth as so many rows are
 
 
 def learn_numeric(
@@ -112,14 +113,21 @@ def sample_for_location_scale(tally: Tally, rng: np.random.Generator) -> Tally:
 
 
 def _location_scale(some: Tally, scale: Scale, cells: Cells) -> LocationScale | None:
-    if len(np.unique(some.values)) < 3:
+    """A smooth shape is no account of rows that are mostly tied. It then serves only outliers.
+
+    Nor does it see the commonest value: it would shrink onto that, and pass for a point mass.
+    """
+    distinct, where = np.unique(some.values, return_inverse=True)
+    is_tied = some.counts @ (some.counts - 1) > _MOSTLY_TIED * (some.rows @ (some.rows - 1))
+    if is_tied:
+        some = some.with_counts(some.counts * (where != np.bincount(where, some.counts).argmax()))
+        some = some.take(np.flatnonzero(some.rows))
+    if len(distinct) - is_tied < 3:
         return None
     few = some.take(slice(0, max(_GROUPS_FOR_SHAPE, (some.rows.cumsum() < _ROWS_FOR_SHAPE).sum())))
     observed = [Observations.of(each, extents(each, cells), scale) for each in (some, few)]
     family = fit_location_scale(*observed)
-    # A smooth shape, shifted and stretched, is no account of rows that are mostly tied.
-    tied = some.counts @ (some.counts - 1) / (some.rows @ (some.rows - 1))
-    return family.for_outliers() if tied > _MOSTLY_TIED else family
+    return family.for_outliers() if is_tied else family
 
 
 def _fit_tilts(base: Array, counts: Array) -> TiltFit:
