@@ -39,8 +39,8 @@ def learn(
         Names of further columns of `data` that may tell of the values: numbers, categories,
         booleans or dates. Later rows must have them too.
     trials, exposure
-        Each value is so many hits out of its trials, or events over its exposure. The estimates
-        are then of one trial, or of one unit of exposure.
+        Each value is so many hits out of its trials, or a count or an amount over its exposure.
+        The estimates are then of one trial, or per unit of exposure.
     weights
         Sampling weights, of any scale.
     censored, censoring

@@ -148,7 +148,7 @@ class TableFile:
     def _unsigned(self, frame: pl.DataFrame, values: Sequence[str]) -> pl.DataFrame:
         """With the signs of censored values in `SIGNS`, where values can be censored."""
         is_one_number = self.kind != "categorical" and (self.layout.wide or len(values) == 1)
-        if not is_one_number or self.layout.details.keys() & {"trials", "exposure"}:
+        if not is_one_number or "trials" in self.layout.details:
             return frame
         signs = [censored_cells.signs(column(frame, name)) for name in values]
         if not any(own.count() for own in signs):
