@@ -24,7 +24,9 @@ _READING = (
     names_option("--value", "values", help="The column of values; several make a vector."),
     click.option("--count", metavar="COLUMN", help="The column of how often each row occurs."),
     click.option("--trials", metavar="COLUMN", help="The trials, of which the values are hits."),
-    click.option("--exposure", metavar="COLUMN", help="What the values were counted or added up over."),
+    click.option(
+        "--exposure", metavar="COLUMN", help="What the values were counted or added up over."
+    ),
     click.option("--weights", metavar="COLUMN", help="Sampling weights, of any scale."),
     click.option("--censored", metavar="COLUMN", help="Yes where the value is only a limit."),
     click.option(

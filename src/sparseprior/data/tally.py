@@ -102,7 +102,7 @@ class Tally:
         return totals
 
     def mid_ranks(self, keys: Array) -> Array:
-        """For each entry, the share of its group's rows with a lower key, and half of those tied."""
+        """For each entry, the share of its group's rows with a lower key, ties counting half."""
         group = self.group
         order = np.lexsort([keys, group])
         is_first = (np.diff(keys[order], prepend=np.nan) != 0) | (np.diff(group, prepend=-1) != 0)

@@ -25,6 +25,11 @@ def effective(tally: Tally, weights: Array | None = None) -> Tally:
     The `weights` of the entries are by default the rows' sampling weights.
     """
     group, weights = tally.group, Records.of(tally).weight if weights is None else weights
+    if tally.repeats is not None:  # they were weighed before, and the two weights multiply
+        weights, tally = (
+            weights * tally.counts / tally.repeats,
+            replace(tally, counts=tally.repeats),
+        )
     largest = np.ones(len(tally))
     largest[tally.rows > 0] = np.maximum.reduceat(weights, tally.offsets[:-1][tally.rows > 0])
     # Single precision drops all trace of the weights' scale.
@@ -40,8 +45,7 @@ def effective(tally: Tally, weights: Array | None = None) -> Tally:
         / squares
         * correction.clip(1 / _MOST_CORRECTION, _MOST_CORRECTION)
     )
-    repeats = tally.counts if tally.repeats is None else tally.repeats
-    return replace(tally, counts=counts, repeats=repeats)
+    return replace(tally, counts=counts, repeats=tally.counts)
 
 
 def thinned(tally: Tally, rng: np.random.Generator) -> Tally:

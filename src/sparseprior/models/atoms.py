@@ -42,7 +42,7 @@ class CellCounts(NamedTuple):
 
 
 class CellRanges(NamedTuple):
-    """Censored rows, by group. Their ends are places among the cells: 2.5 is halfway into cell 2."""
+    """Censored rows, by group. An end is a place among the cells: 2.5 is mid cell 2."""
 
     offsets: Array  # (groups + 1,) int64
     places: Array  # (entries, 2)

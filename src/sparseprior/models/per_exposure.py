@@ -21,11 +21,11 @@ from sparseprior.models.recoded import Recoded
 
 @dataclass(frozen=True, eq=False)
 class PerExposure(Recoded):
-    exposures: Array  # quantiles of the table's, from the least to the greatest
+    exposures: Array  # (2,): the table's least and greatest
 
     def __post_init__(self) -> None:
-        if self.exposures.ndim != 1 or not self.exposures.min(initial=np.inf) > 0:
-            raise ValueError("Exposures are positive.")
+        if self.exposures.shape != (2,) or not self.exposures.min() > 0:
+            raise ValueError("A range of exposures has two positive ends.")
 
     @property
     def kind(self) -> Kind:
@@ -49,7 +49,7 @@ class PerExposure(Recoded):
         return partial(_times, predict, rows.exposure)
 
     def standard_errors(self, features: Array) -> Array:
-        unit = np.full((*features.shape[:2], 1), np.log(np.clip(1, *self.exposures[[0, -1]])))
+        unit = np.full((*features.shape[:2], 1), np.log(np.clip(1, *self.exposures)))
         return self.inner.standard_errors(np.concatenate([features, unit], axis=2))
 
     def group_maker(self, size: int, rng: np.random.Generator) -> GroupMaker:
@@ -66,7 +66,7 @@ class PerExposure(Recoded):
 
 def per_unit(rows: Records, known_exposures: Array) -> Records:
     """Past the known exposures, an amount is only scaled."""
-    feature = np.log(rows.exposure.clip(*known_exposures[[0, -1]]))
+    feature = np.log(rows.exposure.clip(*known_exposures))
     value = rows.value / rows.exposure.clip(min=1e-300)
     return rows._replace(value=value, features=np.column_stack([rows.features, feature]))
 

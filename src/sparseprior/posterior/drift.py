@@ -125,7 +125,7 @@ def _of_rows(model: Model, past: Tally, new: Tally, size: int, rng: np.random.Ge
 def _simulated_levels(
     model: Model, past: Tally, new: Tally, size: int, rng: np.random.Generator
 ) -> Array:
-    """(size, new rows): where rows from each draw of their group's law would rank in its estimate."""
+    """(size, new rows): where rows from each draw of a group's law rank in its estimate."""
     model, past = model.standardised(past)
     longest, group = int(np.diff(new.offsets).max()), new.group
     drawn = model.draw(past, size, rng).sample(longest, rng).reshape(longest, len(past), size)

@@ -35,13 +35,13 @@ _SHOULDER, _TAIL, _LEAST_DECAY = 0.2, 0.05, 1.25
 
 def p_values(model: Model, tally: Tally, seed: int) -> Array:
     parts = blocks(len(tally), model.block_size)
-    standards, tallies = zip(
-        *in_parallel(lambda block: model.standardised(tally.take(block)), parts), strict=True
+    standardised = in_parallel(lambda block: model.standardised(tally.take(block)), parts)
+    model, tallies = standardised[0][0], [own for _, own in standardised]
+    rows, as_records = (
+        np.concatenate([own.rows for own in tallies]),
+        _has_records(model, tallies[0]),
     )
-    model, rows = standards[0], np.concatenate([one.rows for one in tallies])
-    sizes, regrets = _references(
-        model, rows, seed, any(_has_records(model, one) for one in tallies)
-    )
+    sizes, regrets = _references(model, rows, seed, as_records)
 
     def judge(groups: Tally) -> Array:
         regret, reference = _regret(model, groups), by_size(groups.rows, sizes, regrets)
@@ -67,13 +67,11 @@ def _has_records(model: Model, tally: Tally) -> bool:
 
 def _references(model: Model, rows: Array, seed: int, as_records: bool) -> tuple[Array, Array]:
     """The sizes around those of the groups, and the (sizes, simulated) regrets at each."""
-    most, place = (
-        _AMPLE_RECORDS if as_records else _AMPLE_ROWS,
-        np.interp(rows, _SIZES, np.arange(len(_SIZES))),
-    )
+    most = _AMPLE_RECORDS if as_records else _AMPLE_ROWS
+    place, largest = np.interp(rows, _SIZES, np.arange(len(_SIZES))), min(rows.max(), _SIZES[-1])
     while (
         not as_records
-        and most < min(rows.max(), _SIZES[-1])
+        and most < largest
         and _reference(model, most, seed, False)[1] < _AMPLE_VALUES
     ):
         most *= 4

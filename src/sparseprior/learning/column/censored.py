@@ -49,10 +49,8 @@ def learn_censored(
     tally: Tally, stated: Stated, kind: Kind | None, rng: np.random.Generator
 ) -> NumericModel:
     scale = censored_scale(tally, stated)
-    intervals, candidates = (
-        _intervals(tally, scale.recording[0]),
-        lifetime_laws(tally, scale.recording[0]),
-    )
+    rule = scale.recording[0]
+    intervals, candidates = _intervals(tally, rule), lifetime_laws(tally, rule)
     model = learn_intervals(intervals, scale, candidates, rng, Records.of(tally).side)
     return replace(model, whole=scale.counts(kind), limits=limits_of(tally))
 
@@ -65,9 +63,8 @@ def classical_axis(tally: Tally, rule: Recording, rng: np.random.Generator) -> W
 
 def _intervals(tally: Tally, rule: Recording) -> Tally:
     rows = Records.of(tally)
-    return replace(
-        tally, values=np.where(rows.side, ends_of(rows.value, rows.side, rule), rows.value).T
-    )
+    ends = np.where(rows.side, ends_of(rows.value, rows.side, rule), rows.value)
+    return replace(tally, values=ends.T)
 
 
 def censored_scale(tally: Tally, stated: Stated) -> Scale:
@@ -103,10 +100,7 @@ def learn_intervals(
     some = sample_for_location_scale(intervals, rng)
     classical = best_classical(_observed(_without_heap(some, scale), scale), candidates)
     better = partial(better_of, classical, _observed(some, scale))
-    model, given = (
-        of_one_family(scale, classical, rows),
-        _without_heap(intervals, scale),
-    )
+    model, given = of_one_family(scale, classical, rows), _without_heap(intervals, scale)
     for _ in range(1 + needs_two):
         values = _imputed(model, given, rows, rng)
         source = Source(replace(rows, values=np.column_stack([rows.values, values])), _split)
@@ -139,7 +133,7 @@ def _horizons(low: Array, high: Array, sides: Array) -> tuple[tuple[float, float
 
 
 def _without_heap(intervals: Tally, scale: Scale) -> Tally:
-    """Without a point mass at the lower bound, which no classical law has and no tail depends on."""
+    """Without a heap at the lower bound, which no classical law has and no tail depends on."""
     low, high = intervals.values.T
     at_bound = high == scale.recording.low[0]
     if scale.recording.step[0] and at_bound.any():
@@ -176,6 +170,5 @@ def _imputed(model: NumericModel, given: Tally, rows: Tally, rng: np.random.Gene
         return values
 
     parts = blocks(len(rows), model.block_size // 4)
-    return np.concatenate(
-        in_parallel(of_block, list(zip(parts, rng.spawn(len(parts)), strict=True)))
-    )
+    jobs = list(zip(parts, rng.spawn(len(parts)), strict=True))
+    return np.concatenate(in_parallel(of_block, jobs))

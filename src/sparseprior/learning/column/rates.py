@@ -1,4 +1,4 @@
-"""Learning from counts over an exposure: the family of rates, and then the stack around it."""
+"""Fitting the family of rates: the law of groups' rates, and that of their noise."""
 
 from dataclasses import replace
 from itertools import product
@@ -9,29 +9,20 @@ from scipy.special import digamma, logsumexp, softmax
 from sparseprior.core.types import Array
 from sparseprior.data.matrix import Records
 from sparseprior.data.tally import Tally
-from sparseprior.learning.column.learner import Source
-from sparseprior.learning.column.numeric import learn_values, of_one_family
 from sparseprior.learning.sampling import at_most, some_groups
-from sparseprior.learning.scale import stated_scale
-from sparseprior.models.column.base_measure import Families
-from sparseprior.models.column.censoring import one_by_one
-from sparseprior.models.column.numeric import NumericModel
 from sparseprior.models.families.counts import Likelihoods
-from sparseprior.models.families.rates import RatePrior, Rates
-from sparseprior.models.observations import Observations
+from sparseprior.models.families.rates import RatePrior
 
-_EXPOSURES_KEPT = 256
+_EXPOSURES_KEPT = 256  # for simulating rows
 _GROUPS_FOR_NOISE, _ROWS_FOR_NOISE = 300, 3_000  # enough to tell neighbours on these grids apart
-_GROUPS_FOR_RATES, _ROWS_FOR_RATES = 4_000, 100_000
-_MOST_IMPUTED = 200_000
-_LEAST_TO_STACK = 12  # groups with several rows near the standard exposure: four in each fold
+_GROUPS_FOR_RATES, _ROWS_FOR_RATES = 4_000, 100_000  # give the rates' spread to a percent or two
 
 # The kinds of noise are each dispersion with each share of zeros.
 _LINEAR, _SQUARE = np.geomspace(0.3, 77, 7), np.geomspace(0.004, 8.2, 12)
 _ZEROS = np.array([0, 0.03, 0.08, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.93])
 _WIDTHS = np.array([0.4, 1.2, 3.0])  # how far groups may differ in either, in steps of its grid
 _BELIEF_IN_POISSON = 0.75  # that there is no dispersion; and likewise that there are no zeros
-_MOST_KINDS = 16
+_MOST_KINDS = 16  # that a prior keeps, since each costs a pass over the rows
 # For a group that is unlike the table; they share the weight of one group in a thousand.
 _ODD_KINDS = np.array(
     [[0, 0.3, 0], [0, 3, 0], [0, 0, 0.2], [0, 0, 0.5], [0, 0.3, 0.5], [0, 0.1, 0.85]]
@@ -39,41 +30,12 @@ _ODD_KINDS = np.array(
 _ODD_SHARE = 1e-3
 
 _SHAPES = np.geomspace(0.1, 20_000, 36)  # of the rate's gamma law: variations from 300% to 0.7%
-_EM_ROUNDS = 40
+_EM_ROUNDS = 40  # by then a round gains far less than a further gamma law costs
 _OUTLYING_GROUPS = 0.1  # in the table, whose rates may be anything
-_LEAST_WEIGHT = 2e-3
+_LEAST_WEIGHT = 2e-3  # a lighter part is left to the odd kinds, or to the law of outliers
 
 
-def learn_counts(tally: Tally, rng: np.random.Generator) -> NumericModel:
-    """Its estimates are at a standard exposure."""
-    rates, scale = _fit_rates(tally, rng), stated_scale(1, "count", None, None)
-    near = tally.take(np.flatnonzero(rates.standard_exposures(tally) == rates.standard))
-    if np.count_nonzero(near.rows > 1) < _LEAST_TO_STACK:
-        return replace(of_one_family(scale, rates, tally), whole=True)
-    near = at_most(near, _MOST_IMPUTED, near.rows, rng)
-    values = _at_standard(Rates(rates, near), near, rng)
-    return replace(learn_values(values, scale, rng, Source(near, _split, rates)), whole=True)
-
-
-def _split(
-    families: Families, shown: Tally, hidden: Tally, rng: np.random.Generator
-) -> tuple[Observations, Tally]:
-    """Hidden rows are moved by what the shown ones say alone."""
-    observed = families.observe(shown)
-    assert observed.rates is not None
-    return observed, _at_standard(observed.rates, hidden, rng)
-
-
-def _at_standard(rates: Rates, tally: Tally, rng: np.random.Generator) -> Tally:
-    """For each row, a count at the standard exposure with the same rank in its reference law."""
-    rows = one_by_one(tally)
-    low, high = rates.levels(rows)
-    moved = np.rint(rates.at_standard(rows, rng.uniform(low, np.maximum(low, high)))).clip(min=0)
-    values = np.where(rates.is_standard(rows), Records.of(rows).value, moved)
-    return Tally.of(rows.group, values, rows.counts, len(rows))
-
-
-def _fit_rates(tally: Tally, rng: np.random.Generator) -> RatePrior:
+def fit_rates(tally: Tally, rng: np.random.Generator) -> RatePrior:
     """The noise and the rates take turns. Each is averaged over its plausible laws."""
     rows = Records.of(tally)
     exposures = rng.choice(rows.exposure, _EXPOSURES_KEPT, p=tally.counts / tally.counts.sum())
@@ -91,9 +53,8 @@ def _fit_rates(tally: Tally, rng: np.random.Generator) -> RatePrior:
     if few.rows.max() > 1:  # or else all that varies is put down to the groups
         kinds = _kinds_of_noise()
         likelihoods = Likelihoods.of(few, kinds, rate)
-        prior = _with_noise(
-            replace(prior, noises=kinds, noise_weights=np.ones(len(kinds))), likelihoods
-        )
+        prior = replace(prior, noises=kinds, noise_weights=np.ones(len(kinds)))
+        prior = _with_noise(prior, likelihoods)
         prior = _with_noise(_with_rates(prior, likelihoods), likelihoods)
     prior = _with_few_kinds(prior)
     return _with_rates(prior, prior.likelihoods(some(_GROUPS_FOR_RATES, _ROWS_FOR_RATES)))
@@ -131,7 +92,7 @@ def _with_noise(prior: RatePrior, likelihoods: Likelihoods) -> RatePrior:
 
 
 def _with_few_kinds(prior: RatePrior) -> RatePrior:
-    """Each kind costs a pass over the rows, so the lighter ones join their nearest kept kind."""
+    """The lighter kinds join the nearest that is kept."""
     kinds, weights = prior.noises, prior.noise_weights
     kept = np.argsort(-weights, kind="stable")[:_MOST_KINDS]
     kept = kept[weights[kept] > _LEAST_WEIGHT]
@@ -181,15 +142,14 @@ def _single_gammas(prior: RatePrior, groups: Likelihoods) -> tuple[RatePrior, fl
     """The posterior over one gamma law's shape, with its mean integrated out (Laplace).
 
     With it comes the largest log likelihood. The prior's density falls to 0 with the rates'
-    variation, since a few groups can seem alike by chance (Chung and others, 2013).
+    variation, since a few groups can seem alike by chance.
     """
     events, exposures = groups.events, groups.exposures
     means = np.full(len(_SHAPES), (events.sum() + 0.5) / exposures.sum())
     for _ in range(8):
         weights = 1 / (1 + exposures * means / _SHAPES)
-        means = ((weights * events).sum(axis=0) + 0.5 / (1 + events.sum())) / (
-            weights * exposures
-        ).sum(axis=0)
+        total = (weights * events).sum(axis=0) + 0.5 / (1 + events.sum())  # never quite none
+        means = total / (weights * exposures).sum(axis=0)
     # A group will meet this prior again, so on average its own share of the evidence is left out.
     others = 1 - 1 / len(events)
     information = others * (weights * exposures * means).sum(axis=0)  # on the log of the mean

@@ -105,7 +105,7 @@ class AdditiveFit:
         return covariance, variances
 
     def held_out_residuals(self, targets: list[Array], precision: Array) -> Array:
-        """(targets, 2, rows), with the variances as they are: less the group's intercept, and not."""
+        """(targets, 2, rows), at these variances: less the group's intercept, and with it."""
         found = []
         for target in targets:
             other = copy(self)

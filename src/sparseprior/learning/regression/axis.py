@@ -1,4 +1,4 @@
-"""Choosing the latent axis: the value, its log, or a blend of these, its root and its normal score."""
+"""Choosing the latent axis: the value, its log, or a blend of powers and the normal score."""
 
 from dataclasses import replace
 
@@ -101,7 +101,7 @@ def _best_axis(
     """From (axes, 2, rows) residuals, with and without the groups' intercepts.
 
     The blend makes them most nearly normal, which is right only if they are. So it must also beat
-    the value and its log when residuals may have any shape: by their entropy, less the log Jacobian.
+    the value and its log when residuals may have any shape, by their entropy less the Jacobian.
     """
     some, knots = slice(None, None, len(values) // _MOST_JUDGED + 1), axes[0].warp.knots
     scores, residuals = np.array([axis.warp.scores for axis in axes]), residuals[..., some]

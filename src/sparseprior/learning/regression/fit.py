@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from sparseprior.core.errors import InputError
-from sparseprior.core.types import Array, Kind
-from sparseprior.data.features import MISSING, Feature, hashes
+from sparseprior.core.types import Kind
+from sparseprior.data.features import Feature
 from sparseprior.data.forms import Form
 from sparseprior.data.matrix import Records, uncensored, values_only, without_features
 from sparseprior.data.tally import Tally
@@ -16,6 +16,7 @@ from sparseprior.learning.column.censored import learn_censored
 from sparseprior.learning.column.numeric import learn_numeric
 from sparseprior.learning.outliers import fences
 from sparseprior.learning.regression.categories import learn_pseudo_rows, refuse_row_features
+from sparseprior.learning.regression.leakage import refuse_copies
 from sparseprior.learning.regression.learner import learn_over_exposure, learn_regression
 from sparseprior.learning.sampling import at_most, some_groups
 from sparseprior.learning.scale import Stated, stated_of, stated_of_ranks
@@ -24,10 +25,8 @@ from sparseprior.models.model import Model
 from sparseprior.models.ordered import OrderedModel, ranks_of
 from sparseprior.models.per_exposure import PerExposure, per_unit
 
-_LUCKY_ROWS = 40  # so few may match by chance
 _MOST_GROUPS, _MOST_ENTRIES = 30_000, 300_000  # what a regression fits in a few seconds
 _GROUPS_WITHOUT_FEATURES = 8_000  # as for a plain column
-_EXPOSURES_KEPT = np.linspace(0, 1, 65)
 # Whole numbers are amounts if they vary over so many times as much as counts would, within groups.
 _VARIANCE_OF_AMOUNTS = 200.0
 
@@ -45,17 +44,16 @@ def learn_from_records(
     own = deepcopy(rng)  # so that useless features leave the plain prior exactly as it is
     tally = some_groups(tally, _MOST_GROUPS, own)
     tally = at_most(tally, _MOST_ENTRIES, np.diff(tally.offsets), own)
-    _refuse_copies(tally, features)
+    refuse_copies(tally, features)
     if form.exposure is not None:
         return _learn_over_exposure(tally, features, kind, own)
     if tally.levels is None:
         return _learn_numbers(tally, features, stated, kind, own) or of_values()
     order = tally.levels if form.order is None else form.order
     if len(order) <= 2 or form.order is not None:
-        ranks = _learn_numbers(
-            ranks_of(tally, order), features, stated_of_ranks(order), "count", own
-        )
-        return OrderedModel(ranks, order, form.order is not None) if ranks else of_values()
+        ranks, stated = ranks_of(tally, order), stated_of_ranks(order)
+        inner = _learn_numbers(ranks, features, stated, "count", own)
+        return OrderedModel(inner, order, form.order is not None) if inner else of_values()
     refuse_row_features(tally, features)
     plain = of_values()
     assert isinstance(plain, CategoricalModel)
@@ -89,15 +87,16 @@ def _learn_over_exposure(
             "Every group has one row, and the values are amounts and not counts, so differences "
             "between groups cannot be told from noise within them."
         )
-    known = np.quantile(rows.exposure, _EXPOSURES_KEPT)
-    rates = replace(tally, values=per_unit(rows, known).matrix)
-    features, stated = (
-        [*features, Feature("", "numbers", np.zeros(0))],
+    known = np.array([rows.exposure.min(), rows.exposure.max()])
+    rates, stated = (
+        replace(tally, values=per_unit(rows, known).matrix),
         stated_of(1, None, (0, None), 0),
     )
-    inner = _learn_numbers(rates, features, stated, None, rng)
-    values = some_groups(values_only(rates), _GROUPS_WITHOUT_FEATURES, rng)
-    return PerExposure(inner or learn_numeric(values, stated, None, rng), known)
+    features = [*features, Feature("", "numbers", np.zeros(0))]
+    inner = _learn_numbers(rates, features, stated, None, rng) or learn_numeric(
+        some_groups(values_only(rates), _GROUPS_WITHOUT_FEATURES, rng), stated, None, rng
+    )
+    return PerExposure(inner, known)
 
 
 def _are_counts(tally: Tally) -> bool:
@@ -116,34 +115,3 @@ def _without_outliers(tally: Tally) -> Tally:
     tame = tally.with_counts(tally.counts * ((low <= values) & (values <= high)))
     enough = np.count_nonzero(tame.rows) > 1 and tame.rows.max() > 1
     return tame.take(np.flatnonzero(tame.rows)) if enough else tally
-
-
-def _refuse_copies(tally: Tally, features: Sequence[Feature]) -> None:
-    rows = Records.of(tally)
-    values = (
-        rows.value if tally.levels is None else hashes(tally.levels)[rows.value.astype(np.int64)]
-    )
-    if tally.counts.sum() <= _LUCKY_ROWS or not np.ptp(values):
-        return
-    order = values.argsort()
-    for feature, column in zip(features, rows.features.T, strict=True):
-        if np.array_equal(column, values):
-            raise InputError(f"The feature {feature.name!r} is a copy of the value itself.")
-        if (
-            feature.kind == "numbers"
-            and tally.levels is None
-            and _follows(values[order], column[order])
-        ):
-            raise InputError(
-                f"The feature {feature.name!r} is the value itself in other units: the two always "
-                "rise or fall together. Leave it out."
-            )
-
-
-def _follows(ascending: Array, column: Array) -> bool:
-    """Whether the column is a monotone function of these values, and keeps many of them apart."""
-    present = column != MISSING
-    rises, steps = np.diff(ascending[present]) > 0, np.diff(column[present])
-    is_monotone = not steps[~rises].any() and ((steps >= 0).all() or (steps <= 0).all())
-    is_fine = np.count_nonzero(steps) >= min(max(rises.sum(), 1), _LUCKY_ROWS / 2)
-    return bool(is_monotone and is_fine and present.sum() > max(_LUCKY_ROWS, len(column) / 2))

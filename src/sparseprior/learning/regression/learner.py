@@ -1,4 +1,4 @@
-"""Learning from rows with features: the regressions first, and then the engine, on what they leave."""
+"""Learning with features or an exposure: first the regressions, then the engine on the rest."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,8 +15,8 @@ from sparseprior.distributions.recording import Recording
 from sparseprior.distributions.warp import Warp
 from sparseprior.learning.column.censored import censored_scale, learn_intervals, limits_of
 from sparseprior.learning.column.classical import Candidate
+from sparseprior.learning.column.counts import learn_counts
 from sparseprior.learning.column.numeric import learn_numeric
-from sparseprior.learning.column.rates import learn_counts
 from sparseprior.learning.regression.axis import fit_on_best_axis, with_ceiling
 from sparseprior.learning.regression.glm import LogisticFit, PoissonFit
 from sparseprior.learning.regression.population import population_of
@@ -31,9 +31,8 @@ from sparseprior.models.regression.hurdle import Hurdle, outcomes
 from sparseprior.models.regression.model import RegressionModel
 from sparseprior.models.regression.regression import Regression
 from sparseprior.models.regression.shift import Shift
-from sparseprior.models.scale import Scale
 
-_GROUPS_FOR_THE_ENGINE, _ENTRIES_FOR_THE_ENGINE = 2_000, 60_000  # more change its prior no further
+_GROUPS_FOR_THE_ENGINE, _ENTRIES_FOR_THE_ENGINE = 2_000, 60_000  # more change its prior little
 _LEAST_ZEROS = 0.01  # of the rows; fewer cannot carry a regression of their own
 # Of counts, n(0) n(2) / n(1)² is 1/2 for a Poisson law and 1 for a geometric one.
 _HEAP = 3.0
@@ -47,17 +46,14 @@ def learn_regression(
     rng: np.random.Generator,
 ) -> RegressionModel | None:
     """None if the table holds no evidence that the features matter."""
-    rows, known = Records.of(tally), uncensored(tally)
+    is_censored, known = Records.of(tally).side.any(), uncensored(tally)
     distinct, where = np.unique(known.values, return_inverse=True)
     if len(distinct) < 2:
         return None
-    scale, totals, seed = (
-        censored_scale(tally, stated),
-        np.bincount(where, known.counts),
-        as_integer(rng),
-    )
-    scale = scale if rows.side.any() else with_ceiling(scale, distinct, totals)
-    rule, is_binary = scale.recording[0], np.array_equal(distinct, [0, 1]) and not rows.side.any()
+    scale, totals = censored_scale(tally, stated), np.bincount(where, known.counts)
+    scale = scale if is_censored else with_ceiling(scale, distinct, totals)
+    rule, seed = scale.recording[0], as_integer(rng)
+    is_binary = np.array_equal(distinct, [0, 1]) and not is_censored
     link: Shift | Hurdle
     if is_binary or _has_heap_at_zero(tally, distinct, totals, rule):
         link, regressions, is_evident = _fit_hurdle(tally, features, rule, is_binary, seed)
@@ -67,20 +63,16 @@ def learn_regression(
     if not is_evident:
         return None
     some = _for_the_engine(tally, rng)
-    located = [
-        LocatedGroups(one, some, own)
-        for one, own in zip(regressions, link.fitted_counts(some), strict=True)
-    ]
+    pairs = zip(regressions, link.fitted_counts(some), strict=True)
+    located = [LocatedGroups(regression, some, counts) for regression, counts in pairs]
     rules, own = scale.recording[np.zeros(len(some), np.int64)], [one.own for one in located]
     if isinstance(link, Shift):
         intervals = link.residuals(some, rules, own[0])[0]
         engine = _learn_standard(intervals, link, Records.of(some).side, rng)
     else:
         engine = _learn_hurdle(link.residuals(some, rules, own)[0], link, some, rng)
-    population = population_of(some, located, rng)
-    return RegressionModel(
-        engine, regressions, link, population, scale, scale.counts(kind), limits_of(tally)
-    )
+    population, whole = population_of(some, located, rng), scale.counts(kind)
+    return RegressionModel(engine, regressions, link, population, scale, whole, limits_of(tally))
 
 
 def learn_over_exposure(
@@ -96,9 +88,8 @@ def learn_over_exposure(
         regression = fit_regression(tally, features, fit, as_integer(rng))
         if not fit.is_evident:
             return learn_over_exposure(without_features(tally), (), rng)
-        link = Exposure(
-            float(np.average(fit.locations, weights=tally.counts)), fit.location.spread()
-        )
+        centre = float(np.average(fit.locations, weights=tally.counts))
+        link = Exposure(centre, fit.location.spread())
     located = LocatedGroups(regression, tally, tally.counts)
     engine = learn_counts(link.rescaled(tally, located.own), rng)
     population, scale = population_of(tally, [located], rng), stated_scale(1, "count", None, None)
@@ -107,10 +98,8 @@ def learn_over_exposure(
 
 def _has_heap_at_zero(tally: Tally, distinct: Array, totals: Array, rule: Recording) -> bool:
     """And amounts enough beside it for a regression of their own."""
-    amounts = tally.sums(tally.counts * outcomes(tally)[1])
-    if not (
-        distinct[0] == 0 == rule.low and len(distinct) > 2 and np.count_nonzero(amounts > 1) > 1
-    ):
+    several = np.count_nonzero(tally.sums(tally.counts * outcomes(tally)[1]) > 1)
+    if not (distinct[0] == 0 == rule.low and len(distinct) > 2 and several > 1):
         return False
     one, two = (totals @ np.isclose(distinct, steps * rule.step) for steps in (1, 2))
     is_heap = not rule.step or totals[0] * (two + 1) > _HEAP * (one + 1) ** 2
@@ -125,14 +114,12 @@ def _fit_shift(
     seed: int,
     of_group: Array | None = None,
 ) -> tuple[Shift, Regression, bool]:
-    axis, fit = fit_on_best_axis(
-        tally, first_additive(tally, features, of_group=of_group), rule, seed
-    )
+    additive = first_additive(tally, features, of_group=of_group)
+    axis, fit = fit_on_best_axis(tally, additive, rule, seed)
     regression = fit_regression(tally, features, fit, seed, of_group)
-    centre, log_scale = np.average(
-        [fit.locations, np.log(fit.row_scales)], axis=1, weights=tally.counts
-    )
-    link = Shift(axis, float(centre), float(np.exp(log_scale)), fit.location.spread(), fit.optimism)
+    centre = float(np.average(fit.locations, weights=tally.counts))
+    noise = float(np.exp(np.average(np.log(fit.row_scales), weights=tally.counts)))
+    link = Shift(axis, centre, noise, fit.location.spread(), fit.optimism)
     return link, regression, fit.is_evident
 
 
@@ -144,9 +131,8 @@ def _fit_hurdle(
     fit = LogisticFit(tally, is_amount, first_additive(tally, features, start))
     fit.settle()
     odds = fit_regression(tally, features, fit, seed)
-    link = Hurdle(
-        float(np.average(fit.locations, weights=fit.sites().precision)), fit.location.spread(), None
-    )
+    centre = float(np.average(fit.locations, weights=fit.sites().precision))
+    link = Hurdle(centre, fit.location.spread(), None)
     if is_binary:
         return link, (odds,), fit.is_evident
     amounts = tally.with_counts(tally.counts * is_amount)
@@ -169,9 +155,7 @@ def _learn_standard(
     """Shifted values have no step. They are never negative only if none of these may be."""
     low = 0.0 if intervals.values.min() >= 0 else -np.inf
     unrounded = stated_scale(1, None, None, 0)
-    scale = Scale(
-        replace(unrounded.usual, low=np.array([low])), unrounded.support, unrounded.step_is_stated
-    )
+    scale = replace(unrounded, usual=replace(unrounded.usual, low=np.array([low])))
     warp = shift.axis.warp
     axis = Warp(warp.offsets, warp.knots - shift.origin, warp.scores)
     candidates = [Candidate(axis, is_weibull) for is_weibull in (False, True)[: 1 + sides.any()]]
@@ -181,16 +165,14 @@ def _learn_standard(
 def _learn_hurdle(
     intervals: Tally, link: Hurdle, rows: Tally, rng: np.random.Generator
 ) -> NumericModel:
-    """The learner deals whole rows, so each group's fractional zeros and ones are rounded at random."""
+    """The learner deals whole rows, so fractional zeros and ones are rounded at random."""
     if link.amounts is None:
-        return learn_numeric(
-            _rounded(known_values(intervals), rng), stated_of_ranks(np.arange(2)), None, rng
-        )
+        values = _rounded(known_values(intervals), rng)
+        return learn_numeric(values, stated_of_ranks(np.arange(2)), None, rng)
     with_sides = np.column_stack([intervals.values, Records.of(rows).side])
     whole = _rounded(Tally.of(intervals.group, with_sides, intervals.counts, len(intervals)), rng)
-    return _learn_standard(
-        replace(whole, values=whole.values[:, :2]), link.amounts, whole.values[:, 2], rng
-    )
+    ends, sides = whole.values[:, :2], whole.values[:, 2]
+    return _learn_standard(replace(whole, values=ends), link.amounts, sides, rng)
 
 
 def _rounded(tally: Tally, rng: np.random.Generator) -> Tally:

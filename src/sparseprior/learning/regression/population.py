@@ -28,10 +28,8 @@ def population_of(
     effects = [one.encoder.effects(x) @ ~one.encoder.of_group for one in regressions]
     order = np.argsort(sorting_key(effects), kind="stable")
     levels = (np.arange(_ROWS_OF_THE_MIX) + 0.5) / _ROWS_OF_THE_MIX
-    chosen, hosts = (
-        x[order[shares[order].cumsum().searchsorted(levels)]],
-        x[_sample(counts, _GROUPS_TRIED, rng)],
-    )
+    chosen = x[order[shares[order].cumsum().searchsorted(levels)]]
+    hosts = x[_sample(counts, _GROUPS_TRIED, rng)]
     tried = [_in_groups(one, chosen, hosts) for one in regressions]
     common, strata = _mixes(np.full(len(chosen), 1 / len(chosen)), tried)
     gaps = abs(tried[-1][0] - common[-1].locations[0, :, None])

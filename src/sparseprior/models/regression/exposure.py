@@ -97,10 +97,10 @@ class Exposure(Link[Rates, ExposureTable]):
         (location, _, variance), size = effects[0], shares.shape[2]
         members = (group[:, None] * size + np.arange(size)).ravel()
         shares = shares.mT.reshape(len(members), -1)
-        exposures = exposures[:, None] * np.exp(
-            (location + variance / 2 - self.centre).clip(-200, 200)
-        )
-        exposures = exposures.repeat(size, axis=0) * np.exp(table.errors.reshape(-1, 1)[members])
+        logs = (location + variance / 2 - self.centre).repeat(size, axis=0) + table.errors.reshape(
+            -1, 1
+        )[members]
+        exposures = exposures.repeat(size)[:, None] * np.exp(logs.clip(-200, 200))
         ratios = exposures / table.standard[group].repeat(size)[:, None]
         stays = ((abs(ratios - 1) < 1e-9) | (shares == 0)).all(axis=1)
         if stays.all():
@@ -112,11 +112,9 @@ class Exposure(Link[Rates, ExposureTable]):
         kept = np.minimum(_FAITHFUL * np.minimum(ratio, 1 / ratio), 1)
         means = np.vecdot(shares, counts.means * (1 - counts.zeros))
         moved = _departed(counts.laws(_cells(size)), table.departures.take(members), kept, means)
-        return (
-            moved.mixed(table.laws.take(members), np.where(stays, 2.0, -1.0))
-            if stays.any()
-            else moved
-        )
+        if stays.any():
+            return moved.mixed(table.laws.take(members), np.where(stays, 2.0, -1.0))
+        return moved
 
     def sample(
         self,
@@ -132,7 +130,7 @@ class Exposure(Link[Rates, ExposureTable]):
 
 
 def _matched(reference: Reference, laws: Histogram, standard: Array) -> Reference:
-    """For each of a group's laws: with its mean, and its zeros as far as counting cannot explain them."""
+    """For each of a group's laws: with its mean, and the zeros that counting cannot explain."""
     rates = laws.mean().reshape(len(standard), -1) / standard
     zeros = laws.cdf(np.zeros((1, len(laws)))).reshape(rates.shape)
     counts = reference._replace(rate=rates / (1 - reference.zeros)).at(standard)
@@ -140,9 +138,8 @@ def _matched(reference: Reference, laws: Histogram, standard: Array) -> Referenc
     by_chance = np.exp(-np.log1p(dispersions * counts.means) / dispersions)
     excess = zeros - reference.zeros - (1 - reference.zeros) * by_chance
     closed = (reference.zeros + excess * (1 - by_chance) ** 4).clip(0, 0.999)
-    return Reference(
-        *np.broadcast_arrays(*reference._replace(rate=rates / (1 - closed), zeros=closed))
-    )
+    matched = reference._replace(rate=rates / (1 - closed), zeros=closed)
+    return Reference(*np.broadcast_arrays(*matched))
 
 
 def _cells(draws: int) -> int:

@@ -22,7 +22,8 @@ from sparseprior.models.regression.link import Effects, Link, Standardised
 from sparseprior.models.regression.shift import Intercepts, Shift, ShiftTable
 
 _NEWTON_STEPS, _LONGEST_STEP = 10, 2.0  # in log odds; a longer step could overshoot for good
-_LEAST_CHANCE = 1e-13
+_LEAST_CHANCE = 1e-13  # keeps log odds finite
+_NODES, _NODES_OF_A_DRAW = 9, 3  # a draw has only the slight variance within its strata
 
 
 class Odds(NamedTuple):
@@ -47,7 +48,7 @@ class Hurdle(Link[Odds, HurdleTable]):
             raise ValueError("The spreads of a regression are positive.")
 
     @property
-    def regressions(self) -> int:  # type: ignore[override]
+    def regressions(self) -> int:
         return 1 + (self.amounts is not None)
 
     def fitted_counts(self, tally: Tally) -> list[Array]:
@@ -57,24 +58,19 @@ class Hurdle(Link[Odds, HurdleTable]):
     def residuals(self, tally: Tally, rule: Recording, own: list[Effects]) -> tuple[Tally, Odds]:
         """A row counts for as many standard rows as have the same score for its group's log odds.
 
-        At chances p for the row and p₀ for a standard one, that is p / p₀ for a zero, and
-        (1 - p) / (1 - p₀) for any other value. On average the information then agrees too.
+        Where the chance of a zero is p for the row and p₀ for a standard one, a zero counts for
+        (1 - p) / (1 - p₀), and any other value for p / p₀. On average the information agrees too.
         """
         (is_zero, is_amount), group = outcomes(tally), tally.group
         intercepts, variance = self._intercepts(tally, is_zero, is_amount, own[0].location)
         sign, level = np.where(is_zero, 1, -1), intercepts[group]
         ratios = expit(sign * (own[0].location + level)) / expit(sign * (self.centre + level))
         if self.amounts is None:
-            values = np.column_stack([is_amount, is_amount]).astype(float)
-            rows = replace(tally, values=values, repeats=None)
-            return rows.with_counts(tally.counts * ratios * (is_zero | is_amount)), Odds(
-                variance, None
-            )
+            rows = replace(tally, values=1.0 * np.column_stack([is_amount] * 2), repeats=None)
+            counts = tally.counts * ratios * (is_zero | is_amount)
+            return rows.with_counts(counts), Odds(variance, None)
         # An amount is one sight of the amounts whatever its odds, so the zeros take the rescaling.
-        amounts, scores = (
-            tally.sums(tally.counts * is_amount),
-            tally.sums(tally.counts * is_amount * ratios),
-        )
+        amounts, scores = (tally.sums(tally.counts * is_amount * one) for one in (1, ratios))
         ratios *= np.divide(amounts, scores, out=np.ones(len(tally)), where=scores > 0)[group]
         others = tally.with_counts(tally.counts * ~is_zero)
         effects = own[1]._replace(location=own[1].location[~is_zero], scale=own[1].scale[~is_zero])
@@ -89,13 +85,9 @@ class Hurdle(Link[Odds, HurdleTable]):
         self, tally: Tally, is_zero: Array, is_amount: Array, locations: Array
     ) -> tuple[Array, Array]:
         """Each group's posterior mode, and the variance there."""
-        counts, group, found = (
-            tally.counts * (is_zero | is_amount),
-            tally.group,
-            np.zeros(len(tally)),
-        )
+        counts, found = tally.counts * (is_zero | is_amount), np.zeros(len(tally))
         for _ in range(_NEWTON_STEPS):
-            chances = expit(locations + found[group])
+            chances = expit(locations + found[tally.group])
             variance = 1 / (tally.sums(counts * chances * (1 - chances)) + self.spread**-2)
             score = tally.sums(counts * (is_amount - chances)) - found / self.spread**2
             found += (variance * score).clip(-_LONGEST_STEP, _LONGEST_STEP)
@@ -137,10 +129,11 @@ class Hurdle(Link[Odds, HurdleTable]):
     ) -> Histogram:
         log_odds = table.log_odds[group, None] + (effects[0].location - self.centre)[..., None]
         variances = table.variance[group, None] + effects[0].variance
-        shares = shares * mean_chance(log_odds, variances[..., None]).clip(min=_LEAST_CHANCE)
+        nodes = _NODES if shares.shape[2] == 1 else _NODES_OF_A_DRAW
+        shares = shares * mean_chance(log_odds, variances[..., None], nodes).clip(min=_LEAST_CHANCE)
         chances, half = shares.sum(axis=1, keepdims=True), rule.step[:, None] / 2
         if self.amounts is None or table.amounts is None:
-            knots, cdfs = np.ones((len(group), 1)) + half, np.ones((*chances.mT.shape,))
+            knots, cdfs = np.ones((len(group), 1)) + half, np.ones(chances.mT.shape)
         else:
             knots, cdfs = self.amounts.cdfs(
                 table.amounts, group, _of_amounts(rule), effects[1], shares / chances
@@ -164,24 +157,17 @@ class Hurdle(Link[Odds, HurdleTable]):
 
 
 def outcomes(tally: Tally) -> tuple[Array, Array]:
-    """Which entries are zero, and which are not. One that is censored from the left may be either."""
+    """Which entries are zero, and which are not. One censored from the left may be either."""
     rows = Records.of(tally)
     is_zero = (rows.value == 0) & (rows.side <= 0)
     return is_zero, ~is_zero & (rows.side >= 0)
 
 
-def mean_chance(log_odds: Array, variances: Array) -> Array:
-    """Where the log odds are normal, by Gauss-Hermite quadrature. A slight variance needs few nodes."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(
-        3 if log_odds.ndim == 3 and log_odds.shape[2] > 1 else 9
-    )
-    sds, weights = np.sqrt(variances), weights / weights.sum()
-    return np.asarray(
-        sum(
-            weight * expit(log_odds + node * sds)
-            for node, weight in zip(nodes, weights, strict=True)
-        )
-    )
+def mean_chance(log_odds: Array, variances: Array, nodes: int = _NODES) -> Array:
+    """Where the log odds are normal, by Gauss-Hermite quadrature."""
+    (scores, weights), sds = np.polynomial.hermite_e.hermegauss(nodes), np.sqrt(variances)
+    terms = (w * expit(log_odds + z * sds) for z, w in zip(scores, weights, strict=True))
+    return np.asarray(sum(terms) / weights.sum())
 
 
 def _of_amounts(rule: Recording) -> Recording:

@@ -41,8 +41,11 @@ class Standardised(NamedTuple, Generic[Levels]):
 class Link(ABC, Generic[Levels, Table]):
     """It takes the `Effects` of each of its regressions, in a list."""
 
-    regressions = 1
     keeps_units = True  # whether an estimate is the law of the rows as they were recorded
+
+    @property
+    def regressions(self) -> int:
+        return 1
 
     def fitted_counts(self, tally: Tally) -> list[Array]:
         """For each regression, the counts of the entries that it is about."""

@@ -1,12 +1,13 @@
 """The prior of rows that differ from their group's standard row, by features or by exposure.
 
-rows -> regressions -> link -> the engine's law of the standard row -> link -> laws of rows
+The regressions locate each row, and the link takes it to the standard row. The engine learns that
+row's law, and the link takes it back to the laws of rows.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,32 +21,17 @@ from sparseprior.data.weighting import effective
 from sparseprior.distributions.batch import Batch
 from sparseprior.distributions.histogram import Histogram
 from sparseprior.distributions.recording import Recording
-from sparseprior.models.column.base_measure import Families, as_drawn_atoms
 from sparseprior.models.column.censoring import cut_off
 from sparseprior.models.column.numeric import NumericModel
-from sparseprior.models.column.pieces import Pieces
-from sparseprior.models.column.polya_tree import PolyaTree, Update
 from sparseprior.models.model import GroupMaker, Model
 from sparseprior.models.regression.groups import LocatedGroups
 from sparseprior.models.regression.link import Effects, Link, Standardised, concatenated
+from sparseprior.models.regression.own_rows import toward_own_rows
 from sparseprior.models.regression.population import Population
 from sparseprior.models.regression.regression import Regression
 from sparseprior.models.scale import Scale
 
 _NUDGE = 0.05  # of a location, for the slope of a mean; small beside the noise, whose sd is near 1
-# The last step: a tree on a group's rows as they were recorded, in case the regression misses. Its
-# base measure has seen those rows, so it stays there unless they clearly say otherwise.
-_LAST_TREE = PolyaTree(
-    strengths=np.array([1e8, 2048, 256, 32, 24]),
-    smooth=np.array([True, True, True, True, False]),
-    log_shares=np.log([0.93, 0.04, 0.02, 0.007, 0.003]),
-    departure=0.003,
-    rows_of_an_atom=(1.0, 1.0),
-    training_rows=1e12,
-    least_collision=0.0,
-    ordered=True,
-    least_tie=3,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +101,8 @@ class RegressionModel(Model):
         return _Block(self, tally).over_mixes(size, rng)
 
     def predictor(self, tally: Tally, members: Array, rows: Records) -> RowLaws:
-        effects, order = (
-            np.empty((len(self.regressions), 3, len(members))),
-            members.argsort(kind="stable"),
-        )
+        effects = np.empty((len(self.regressions), 3, len(members)))
+        order = members.argsort(kind="stable")
 
         def condition(block: slice) -> tuple[Any, Array]:
             own = order[slice(*members.searchsorted([block.start, block.stop], sorter=order))]
@@ -176,24 +160,15 @@ class RegressionModel(Model):
         x, of_groups = (rng.choice(self.sample, size) for size in (len(group), count))
         hashes = rng.integers(2**40, size=count).astype(float)[group]
         made = Records.new(np.zeros(len(x)), np.where(of_group, of_groups[group], x), hashes)
-        tally = replace(
-            Tally.empty(count),
-            offsets=rows * np.arange(count + 1),
-            values=made.matrix,
-            counts=made.weight,
+        tally = Tally(
+            rows * np.arange(count + 1), made.matrix, made.weight, Tally.empty(count).depth
         )
         own = [LocatedGroups(one, tally, tally.counts).own for one in self.regressions]
         effects = [Effects(a.reshape(count, -1).T, b.reshape(count, -1).T, c) for a, b, c in own]
-        values, exposures = (
-            part.T.ravel() for part in self.link.sample(self.engine, laws, effects, rng)
-        )
-        made = made._replace(value=self.scale.recording.record(values), exposure=exposures)
+        values, exposures = self.link.sample(self.engine, laws, effects, rng)
+        values = self.scale.recording.record(values.T.ravel())
+        made = made._replace(value=values, exposure=exposures.T.ravel())
         return Tally.of(group, cut_off(made, self.limits, rng).matrix, None, count)
-
-    @cached_property
-    def _recorded(self) -> Families:
-        """For observing rows as they were recorded."""
-        return replace(self.engine.families, scale=self.scale)
 
 
 def with_features(tally: Tally, count: int) -> Tally:
@@ -231,9 +206,8 @@ class _Block:
     def table(self) -> Any:
         observed, levels, _ = self.standardised
         errors = np.zeros((len(self.located), len(self.tally), 1))
-        return self.model.link.tabulate(
-            levels, self.model.engine.mean_given(observed), None, errors
-        )
+        estimate = self.model.engine.mean_given(observed)
+        return self.model.link.tabulate(levels, estimate, None, errors)
 
     def of_rows(self, group: Array, x: Array) -> list[Effects]:
         return [
@@ -261,20 +235,10 @@ class _Block:
             effects, shares = strata.effects, strata.drawn_shares(size, rng)
         each = np.arange(len(tally))
         laws = model.link.laws(table, each, self.rule, effects, shares, np.ones(len(tally)))
-        return self._to_own_rows(laws, tally, rng) if is_own and model.link.keeps_units else laws
-
-    def _to_own_rows(
-        self, laws: Histogram, tally: Tally, rng: np.random.Generator | None
-    ) -> Histogram:
-        groups = len(tally)
-        base = laws.take(np.arange(groups) * (len(laws) // groups))
-        cdfs = laws.cumulative.reshape(groups, -1, len(base.knots) // groups).mean(axis=1)
-        observed = self.model._recorded.observe(without_features(tally))
-        pieces = Pieces.of(replace(base, cumulative=cdfs.ravel()), observed, _LAST_TREE.least_tie)
-        update = Update(_LAST_TREE, pieces, np.zeros(groups), np.ones(groups))
-        if rng is None:
-            return update.mean(update.levels)
-        return update.draw(as_drawn_atoms(laws, pieces.base), rng).laws()
+        if not (is_own and model.link.keeps_units):
+            return laws
+        recorded = replace(model.engine.families, scale=model.scale)
+        return toward_own_rows(laws, recorded.observe(without_features(tally)), rng)
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,14 +113,14 @@ class Population:
 
 
 def sorting_key(locations: list[Array]) -> Array:
-    """By which rows fall into strata: the last regression's location, with ties broken by others'."""
+    """By which rows fall into strata: the last regression's location, and then the others'."""
     return np.asarray(locations[-1] + 1e-6 * sum(locations[:-1]))
 
 
 def _concentrations(
     own: list[Mix], common: tuple[Mix, ...], strengths: list[float]
 ) -> tuple[Array, Array]:
-    """(groups, levels), and their chances given how far a group's mean location is from the common.
+    """(groups, levels), and their chances by the gap between own and common mean locations.
 
     At concentration c, the mean of n rows has the variance of one row times (1 + c / n) / (1 + c).
     """

@@ -126,7 +126,7 @@ class Regression:
         return Located(location + beyond, np.exp(log_scale), (_BENDING * beyond) ** 2, matrix)
 
     def variances_of_contrasts(self, features: Array) -> Array:
-        """Of the mean location of each later one of (sets, rows, features), less the first set's."""
+        """Of the mean location of each later one of (sets, rows, features), less the first's."""
         sets, size, known = *features.shape[:2], len(self.covariance)
         x = features.reshape(sets * size, -1)
         matrix = self.location.design.matrix(np.hstack([x, 0 * x[:, ~self.encoder.of_group]]))

@@ -39,6 +39,7 @@ class Intercepts(NamedTuple):
     standard_mean: Array
     standard_variance: Array
     shrinkage: Array
+    stretch: Array  # the s(x) of a group's usual row, over the standard one
 
 
 class ShiftTable(NamedTuple):
@@ -69,23 +70,9 @@ class Shift(Link[Intercepts, ShiftTable]):
         """
         rows, group = Records.of(tally), tally.group
         ends = self.axis.intervals(rows.value, rows.side, rule[group]) - own.location
-        variance = self.spread**2 + own.variance
-        means, precisions, sizes = _group_means(tally, ends, own.scale, variance)
-        shrinkage = variance * precisions / (1 + variance * precisions)
-        standard_shrinkage = self.spread**2 * sizes / (self.spread**2 * sizes + self.noise**2)
-        ratio = self.spread**2 * shrinkage / (variance * standard_shrinkage).clip(min=1e-300)
-        standard = means * np.sqrt(ratio) * self.optimism[0]
-        found = Intercepts(
-            shrinkage * means,
-            variance * (1 - shrinkage) * (tally.rows > 0) + self.spread**2 * (tally.rows == 0),
-            self.centre + standard_shrinkage * standard,
-            self.spread**2 * (1 - standard_shrinkage),
-            shrinkage,
-        )
-        widths, repeats = (
-            ends[1] - ends[0],
-            tally.counts if tally.repeats is None else tally.repeats,
-        )
+        means, standard, intercepts = self._intercepts(tally, ends, own)
+        widths = ends[1] - ends[0]
+        repeats = tally.counts if tally.repeats is None else tally.repeats
         # Equal points would pass for a point mass. So repeated rows stay intervals, and others are
         # put a little off the middle, by their key.
         is_point = (widths == 0) | ((widths < NARROW * own.scale) & (repeats <= 1))
@@ -93,7 +80,32 @@ class Shift(Link[Intercepts, ShiftTable]):
         away = (np.where(is_point, points, ends) - means[group]) / own.scale
         moved = self.centre + standard[group] + away * self.noise * self.optimism[1]
         values = np.where(np.isinf(moved), moved, self.axis.backward(moved) - self.origin)
-        return replace(tally, values=values.T), found
+        return replace(tally, values=values.T), intercepts
+
+    def _intercepts(
+        self, tally: Tally, ends: Array, own: Effects
+    ) -> tuple[Array, Array, Intercepts]:
+        """Each group's mean residual, that mean in standard rows, and what they say of its u.
+
+        A mean of precision P has the variance τ² + 1 / P, and is shrunk by τ² P / (1 + τ² P).
+        """
+        variance, has_rows = self.spread**2 + own.variance, tally.rows > 0
+        means, precisions, sizes = _group_means(tally, ends, own.scale, variance)
+        shrinkage = variance * precisions / (1 + variance * precisions)
+        standard_shrinkage = self.spread**2 * sizes / (self.spread**2 * sizes + self.noise**2)
+        ratio = self.spread**2 * shrinkage / (variance * standard_shrinkage).clip(min=1e-300)
+        standard = means * np.sqrt(ratio) * self.optimism[0]
+        found = Intercepts(
+            mean=shrinkage * means,
+            variance=np.where(has_rows, variance / (1 + variance * precisions), self.spread**2),
+            standard_mean=self.centre + standard_shrinkage * standard,
+            standard_variance=1 / (self.spread**-2 + sizes / self.noise**2),
+            shrinkage=shrinkage,
+            stretch=np.where(
+                has_rows, np.sqrt(sizes / precisions.clip(min=1e-300)) / self.noise, 1
+            ),
+        )
+        return means, standard, found
 
     def standardise(
         self, engine: NumericModel, tally: Tally, rule: Recording, own: list[Effects]
@@ -110,20 +122,12 @@ class Shift(Link[Intercepts, ShiftTable]):
             return ShiftTable(knots, self._cdfs(estimate, knots)[:, None], levels)
         # Each draw's noise will be stretched by s(x), and its location is to have its own spread.
         centres = self._quantiles(draws, _QUARTILES).mean(axis=0).reshape(len(knots), -1)
-        stretch = np.sqrt(levels.variance / levels.standard_variance)[:, None]
-        usual = self._usual_stretch(levels)[:, None]
-        moves = (centres - centres.mean(axis=1, keepdims=True)) * (stretch - usual) + errors[-1]
+        wanted = np.sqrt(levels.variance / levels.standard_variance)[:, None]
+        usual = levels.stretch[:, None]
+        moves = (centres - centres.mean(axis=1, keepdims=True)) * (wanted - usual) + errors[-1]
         points = (knots[:, None] - (moves / usual)[..., None]).reshape(len(draws), -1)
         known = levels._replace(variance=0 * levels.mean, standard_variance=0 * levels.mean)
         return ShiftTable(knots, self._cdfs(draws, points).reshape(*moves.shape, -1), known)
-
-    def _usual_stretch(self, levels: Intercepts) -> Array:
-        """s(x) over the standard s, for a group's usual row; its shrinkages give that away."""
-        odds = levels.variance / levels.shrinkage.clip(min=1e-9)
-        standard = levels.standard_variance / (1 - levels.standard_variance / self.spread**2).clip(
-            min=1e-9
-        )
-        return np.sqrt(np.where(levels.shrinkage > 1e-9, odds / standard, 1))
 
     def _quantiles(self, laws: Histogram, levels: Array) -> Array:
         return self.axis.forward(laws.icdf(levels) + self.origin)
@@ -146,8 +150,8 @@ class Shift(Link[Intercepts, ShiftTable]):
         self, table: ShiftTable, group: Array, rule: Recording, effects: Effects, shares: Array
     ) -> tuple[Array, Array]:
         """(members, knots) in the units of the data, and the (members, draws, knots) cdfs there."""
-        mean, variance, standard_mean, standard_variance, _ = (
-            part[group, None] for part in table.intercepts
+        mean, variance, standard_mean, standard_variance = (
+            part[group, None] for part in table.intercepts[:4]
         )
         wanted = variance + effects.variance + effects.scale**2
         stretches = np.sqrt(wanted / (standard_variance + self.noise**2))
@@ -200,29 +204,21 @@ def _group_means(
 def _knots_of(quantiles: Array) -> Array:
     low, high = quantiles[:, [6]], quantiles[:, [-7]]  # some 99.7% lies between
     knots = np.sort(np.hstack([quantiles, low + (high - low) * _EVEN]))
-    # Kernels divide by their gaps.
-    return np.asarray(
-        knots + 1e-12 * (1 + abs(knots).max(axis=1, keepdims=True)) * np.arange(knots.shape[1])
-    )
+    least_gap = 1e-12 * (1 + abs(knots).max(axis=1, keepdims=True))  # kernels divide by the gaps
+    return np.asarray(knots + least_gap * np.arange(knots.shape[1]))
 
 
 def _spanning(
     table: ShiftTable, group: Array, shifts: Array, stretches: Array, weights: Array
 ) -> Array:
-    """Knots for mixtures, from a first look at the knots of their lowest, mean and highest strata."""
-    knots, unused = table.knots[group], np.where(weights > 0, 0, np.nan)
-    centres = shifts + stretches * np.median(knots, axis=1, keepdims=True) + unused
-    member = np.arange(len(group))
-    moves = [
-        (shifts[member, at], stretches[member, at])
-        for at in (np.nanargmin(centres, 1), np.nanargmax(centres, 1))
-    ]
+    """Knots for mixtures, from a first look at those of their lowest, highest and mean strata."""
+    knots, member = table.knots[group], np.arange(len(group))
+    centres = np.where(weights > 0, shifts + stretches * np.median(knots, axis=1)[:, None], np.nan)
+    ends = np.nanargmin(centres, axis=1), np.nanargmax(centres, axis=1)
+    moves = [(shifts[member, at], stretches[member, at]) for at in ends]
     moves.append((np.vecdot(weights, shifts), np.vecdot(weights, stretches)))
-    points = np.sort(
-        np.hstack([shift[:, None] + stretch[:, None] * knots for shift, stretch in moves])
-    )
+    points = np.sort(np.hstack([a[:, None] + b[:, None] * knots for a, b in moves]))
     means = table.cdfs.mean(axis=1, keepdims=True)
-    cdfs = mixed_cdfs(table.knots, means, group, shifts, stretches, weights[..., None], points)[
-        :, 0
-    ]
-    return _knots_of(Histogram.on_cells(points, np.diff(cdfs).clip(min=0)).icdf(_LEVELS[:, None]).T)
+    cdfs = mixed_cdfs(table.knots, means, group, shifts, stretches, weights[..., None], points)
+    first_look = Histogram.on_cells(points, np.diff(cdfs[:, 0]).clip(min=0))
+    return _knots_of(first_look.icdf(_LEVELS[:, None]).T)

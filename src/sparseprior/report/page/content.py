@@ -162,11 +162,12 @@ def _thinned(posterior: Posterior, most: int | None) -> Posterior:
 
 
 def _caveats(prior: Prior) -> list[str]:
+    is_adjusted = prior.model.is_adjusted
     said = {
         "Figures are for one unit of exposure.": prior._form.exposure is not None,
         "Some values were cut off at a limit, so means and far percentiles are partly "
         "extrapolated.": prior._form.censored is not None,
-        "Figures are like for like: every group is given the same mix of rows.": prior.model.is_adjusted,
+        "Figures are like for like: every group is given the same mix of rows.": is_adjusted,
     }
     return [caveat for caveat, holds in said.items() if holds]
 
