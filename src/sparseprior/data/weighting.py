@@ -45,6 +45,7 @@ def effective(tally: Tally, weights: Array | None = None) -> Tally:
         / squares
         * correction.clip(1 / _MOST_CORRECTION, _MOST_CORRECTION)
     )
+    counts *= np.minimum(tally.rows / tally.sums(counts).clip(min=1e-300), 1)[group]
     return replace(tally, counts=counts, repeats=tally.counts)
 
 

@@ -21,6 +21,7 @@ _GROUPS_FOR_RATES, _ROWS_FOR_RATES = 4_000, 100_000  # give the rates' spread to
 _LINEAR, _SQUARE = np.geomspace(0.3, 77, 7), np.geomspace(0.004, 8.2, 12)
 _ZEROS = np.array([0, 0.03, 0.08, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.93])
 _WIDTHS = np.array([0.4, 1.2, 3.0])  # how far groups may differ in either, in steps of its grid
+_FACTORS = np.geomspace(0.75, 1 / 0.75, 7)  # these span a step of either grid
 _BELIEF_IN_POISSON = 0.75  # that there is no dispersion; and likewise that there are no zeros
 _MOST_KINDS = 16  # that a prior keeps, since each costs a pass over the rows
 # For a group that is unlike the table; they share the weight of one group in a thousand.
@@ -55,8 +56,10 @@ def fit_rates(tally: Tally, rng: np.random.Generator) -> RatePrior:
         likelihoods = Likelihoods.of(few, kinds, rate)
         prior = replace(prior, noises=kinds, noise_weights=np.ones(len(kinds)))
         prior = _with_noise(prior, likelihoods)
-        prior = _with_noise(_with_rates(prior, likelihoods), likelihoods)
-    prior = _with_few_kinds(prior)
+        prior = _with_rates(prior, likelihoods)
+        prior = _with_noise(prior, prior.likelihoods(few))
+        prior = _refined(_with_few_kinds(prior), few)
+    prior = _with_odd_kinds(prior)
     return _with_rates(prior, prior.likelihoods(some(_GROUPS_FOR_RATES, _ROWS_FOR_RATES)))
 
 
@@ -102,12 +105,29 @@ def _with_few_kinds(prior: RatePrior) -> RatePrior:
     owner[kept] = np.arange(len(kept))
     totals = np.bincount(owner, weights)
     merged = np.column_stack([np.bincount(owner, weights * part) / totals for part in kinds.T])
+    return replace(prior, noises=merged, noise_weights=totals)
+
+
+def _refined(prior: RatePrior, tally: Tally) -> RatePrior:
+    """With all dispersions, and then all odds of a zero, times the likeliest factor near 1."""
+
+    def log_evidence(tried: RatePrior) -> float:
+        logs = tried.log_evidence(tried.likelihoods(tally))
+        return float(
+            logsumexp(logs, axis=(1, 2), b=np.outer(tried.noise_weights, tried.weights)).sum()
+        )
+
+    for is_changed in (np.array([1, 1, 0]), np.array([0, 0, 1])):
+        scaled = prior.noises * _FACTORS[:, None, None] ** is_changed
+        scaled[..., 2] /= 1 - prior.noises[:, 2] + scaled[..., 2]
+        prior = max((replace(prior, noises=noises) for noises in scaled), key=log_evidence)
+    return prior
+
+
+def _with_odd_kinds(prior: RatePrior) -> RatePrior:
     odd = np.full(len(_ODD_KINDS), _ODD_SHARE / len(_ODD_KINDS))
-    return replace(
-        prior,
-        noises=np.vstack([merged, _ODD_KINDS]),
-        noise_weights=np.append((1 - _ODD_SHARE) * totals, odd),
-    )
+    weights = np.append((1 - _ODD_SHARE) * prior.noise_weights, odd)
+    return replace(prior, noises=np.vstack([prior.noises, _ODD_KINDS]), noise_weights=weights)
 
 
 def _with_rates(prior: RatePrior, likelihoods: Likelihoods) -> RatePrior:

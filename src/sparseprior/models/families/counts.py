@@ -77,7 +77,7 @@ class Counts(NamedTuple):
 class Likelihoods(NamedTuple):
     """For each group and kind of noise: exp(log_factor) r ** events exp(-r exposure), at rate r.
 
-    That is exact for Poisson rows. For others it has the true value at its mode, and the slope
+    That is exact for Poisson rows. For others it has the true value at a mode, and the slope
     and curvature of the quasi-likelihood (Wedderburn).
     """
 
@@ -86,11 +86,21 @@ class Likelihoods(NamedTuple):
     log_factors: Array
 
     @classmethod
-    def of(cls, tally: Tally, noises: Array, usual_rate: float) -> Likelihoods:
-        """Each noise is (linear, square, zeros): the variance is m (1 + linear + square m)."""
+    def of(cls, tally: Tally, noises: Array, usual_rate: float, shape: float = 0.5) -> Likelihoods:
+        """Each noise is (linear, square, zeros): the variance is m (1 + linear + square m).
+
+        The mode is that of the posterior, under a gamma prior of this mean and shape.
+        """
         rows, found = Records.of(tally), np.empty((3, len(tally), len(noises)))
         table = np.column_stack([rows.value, rows.side, rows.exposure, tally.counts])
-        _score(tally.offsets, table, np.ascontiguousarray(noises), float(usual_rate), found)
+        _score(
+            tally.offsets,
+            table,
+            np.ascontiguousarray(noises),
+            float(usual_rate),
+            float(shape),
+            found,
+        )
         return cls(*found)
 
 
@@ -124,8 +134,10 @@ def _past_limit(
 
 
 @kernel
-def _score(offsets: Array, rows: Array, noises: Array, usual_rate: float, out: Array) -> None:
-    """Fisher scoring, with half an event at the usual rate so that the mode is never 0."""
+def _score(
+    offsets: Array, rows: Array, noises: Array, usual_rate: float, shape: float, out: Array
+) -> None:
+    """By Fisher scoring."""
     for group in range(len(offsets) - 1):
         own = rows[offsets[group] : offsets[group + 1]]
         for kind in range(len(noises)):
@@ -136,7 +148,7 @@ def _score(offsets: Array, rows: Array, noises: Array, usual_rate: float, out: A
                 events += own[row, 3] * own[row, 0]
                 exposure += own[row, 3] * own[row, 2] * (1.0 if own[row, 0] else 1 - zeros) ** 2
             for turn in range(_SCORING_ROUNDS):
-                rate = (events + 0.5) / (exposure + 0.5 / usual_rate)
+                rate = (events + shape) / (exposure + shape / usual_rate)
                 events = exposure = log_likelihood = 0.0
                 for row in range(len(own)):
                     count, side, mean = own[row, 0], own[row, 1], own[row, 2] * rate

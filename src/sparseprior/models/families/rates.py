@@ -22,6 +22,7 @@ from sparseprior.models.families.family import Family
 # A moved row keeps its rank but not its information, which differs by as much as its exposure. So
 # only groups whose exposures are typically within this factor of the standard take other families.
 _NEAR = 1.6
+_MOST_SHAPE = 10.0  # of the prior that finds a mode; a firmer one would hide an outlier's
 _VAGUE = 30.0  # times the table's rate, which leaves a prior next to no exposure of its own
 
 
@@ -46,7 +47,9 @@ class RatePrior:
             raise ValueError("The parts of a prior of rates are out of range.")
 
     def likelihoods(self, tally: Tally) -> Likelihoods:
-        return Likelihoods.of(tally, self.noises, np.exp(self.weights @ np.log(self.means)))
+        centre = self.weights @ (logs := np.log(self.means))
+        shape = 1 / (self.weights @ (1 / self.shapes + (logs - centre) ** 2))
+        return Likelihoods.of(tally, self.noises, np.exp(centre), min(shape, _MOST_SHAPE))
 
     def log_evidence(self, likelihoods: Likelihoods) -> Array:
         """(groups, kinds of noise, gammas). The gamma law is conjugate to each likelihood."""
