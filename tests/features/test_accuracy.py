@@ -111,20 +111,23 @@ def test_a_group_keeps_a_shape_of_its_own():
 
 
 def test_amounts_that_are_mostly_zero():
-    rng = np.random.default_rng(0)
-    g, x = np.arange(300).repeat(20), rng.normal(size=6_000)
-    level = 0.5 * rng.normal(size=300)[g] + 0.7 * x - 0.5
-    latent = rng.normal(level)
-    posterior, table = fitted(
-        ["x"], g=g, x=x, y=np.where(latent > 0, 5 * np.exp(latent), 0).round(2)
-    )
-    laws = posterior.predict(table)
-    assert rms(laws.pmf(0) - special.ndtr(-level)) < 0.085
-    means = 5 * np.exp(level + 0.5) * special.ndtr(level + 1)
-    assert laws.mean().mean() == pytest.approx(means.mean(), rel=0.06)
-    draws = laws.sample(5, rng=0)
-    assert draws.min() == 0 and np.mean((draws > 0) & (draws < 4.9)) < 0.002
-    np.testing.assert_allclose(draws, draws.round(2), atol=1e-9)
+    errors, ratios = [], []
+    for rng in map(np.random.default_rng, range(3)):
+        g, x = np.arange(300).repeat(20), rng.normal(size=6_000)
+        level = 0.5 * rng.normal(size=300)[g] + 0.7 * x - 0.5
+        latent = rng.normal(level)
+        posterior, table = fitted(
+            ["x"], g=g, x=x, y=np.where(latent > 0, 5 * np.exp(latent), 0).round(2)
+        )
+        laws = posterior.predict(table)
+        errors.append(laws.pmf(0) - special.ndtr(-level))
+        means = 5 * np.exp(level + 0.5) * special.ndtr(level + 1)
+        ratios.append(laws.mean().mean() / means.mean())
+        draws = laws.sample(5, rng=0)
+        assert draws.min() == 0 and np.mean((draws > 0) & (draws < 4.9)) < 0.002
+        np.testing.assert_allclose(draws, draws.round(2), atol=1e-9)
+    assert rms(np.array(errors)) < 0.085
+    assert np.mean(ratios) == pytest.approx(1, rel=0.06)
 
 
 def test_counts():

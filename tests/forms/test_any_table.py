@@ -80,4 +80,6 @@ def test_p_values_are_about_uniform_and_find_the_odd_group(form):
         "floored" if form == "censored" else "y", "g", data=table, rng=0, **options
     ).p_value()
     assert p_values.argmin() == 0 and p_values[0] < 0.005
-    assert 0.01 < (p_values < 0.05).mean() < 0.08 and 0.35 < (p_values < 0.5).mean() < 0.6
+    assert (p_values < 0.05).mean() < 0.08 and 0.35 < (p_values < 0.5).mean() < 0.6
+    # Many censored rows tie at the limit, and ties make a p-value conservative.
+    assert form == "censored" or (p_values < 0.05).mean() > 0.01

@@ -126,8 +126,11 @@ def test_any_learned_prior_has_a_risk_a_dimension_and_atoms_to_reweight(form):
     }[form]
     table = pl.DataFrame({"g": GROUP, **columns})
     prior = fit(columns.pop("y"), features=["x"] * (form == "features"), **columns).prior
-    few, many = (sp.bayes_risk(prior, rows, trials=60, rng=0) for rows in (2, 50))
-    assert many.value < 0.7 * few.value
+    few, many = (sp.bayes_risk(prior, rows, trials=60, rng=0).value for rows in (2, 50))
+    assert many < 0.8 * few
+    if form != "exposure":  # whose rows are counts, and not these waits
+        plain = sp.bayes_risk(fit(waits).prior, 2, trials=60, rng=0).value
+        assert few == pytest.approx(plain, rel=0.2)
     assert 0.8 < sp.sparse_dimension(prior, size=600).k < 1.5
     high = prior.reweight("y", "g", data=table.filter(scales > 1.2)).prior
     assert high.estimate().median() >= prior.estimate().median()

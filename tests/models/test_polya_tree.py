@@ -18,10 +18,12 @@ STRENGTHS = np.array([2.0, 40.0])
 
 def updated(masses, counts, strengths):
     rough, even = np.zeros(len(strengths), bool), np.zeros(len(strengths))
-    tree = PolyaTree(strengths, rough, even, 0.0, (1e15, 1.0), 1e15, 0.0, ordered=False)
+    tree = PolyaTree(
+        strengths, rough, even, 0.0, (1e15, 1.0), 1e15, 0.0, least_tie=2, ordered=False
+    )
     base = Histogram.on_cells(np.arange(len(masses) + 1.0), masses[None])
     counted = np.append(0.0, counts.cumsum())
-    pieces = Pieces(base, counted, counts.sum(keepdims=True), counted)
+    pieces = Pieces(base, counted, counts.sum(keepdims=True), counted, None)
     return Update(tree, pieces, np.zeros(1), np.ones(1))
 
 

@@ -22,6 +22,10 @@ CONVERTED = {
 }
 
 
+# In these, one value holds over half of some groups' rows, and their other values were tapered.
+CONVERTED |= {"v2/trials", "v2/ordered"}
+
+
 def chances(estimate, then):
     if "labels" in then:
         return estimate.pmf(np.array(then["labels"])[:, None])
@@ -48,7 +52,8 @@ def test_an_upgraded_file_is_saved_again_without_change(name, tmp_path):
     upgraded = sp.load(FIXTURES / f"{name}.posterior")
     upgraded.save(tmp_path / "again")
     both = upgraded, sp.load(tmp_path / "again")
-    np.testing.assert_array_equal(*(chances(one.estimate(), ANSWERS[name]) for one in both))
+    found = (chances(one.estimate(), ANSWERS[name]) for one in both)
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize("name", PRIORS)

@@ -282,6 +282,8 @@ def _invert(
                 position = (value - origin) / step
                 least = np.floor((knots[piece] - origin) / step + 1)
                 value = max(np.ceil(position - 0.5 - 1e-9 - 1e-15 * abs(position)), least) + 0.0
+            elif value - knots[piece] < (share - 1e-6) * (knots[piece + 1] - knots[piece]):
+                value = np.nextafter(value, np.inf)  # few floats lie in the piece; one fell short
             out[member, i] = value
 
 

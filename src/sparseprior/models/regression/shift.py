@@ -45,6 +45,7 @@ class Intercepts(NamedTuple):
 class ShiftTable(NamedTuple):
     knots: Array  # (groups, knots), on the axis
     cdfs: Array  # (groups, draws, knots)
+    centres: Array  # (groups,), of the estimates
     intercepts: Intercepts
 
 
@@ -118,8 +119,9 @@ class Shift(Link[Intercepts, ShiftTable]):
         self, levels: Intercepts, estimate: Histogram, draws: Histogram | None, errors: Array
     ) -> ShiftTable:
         knots = _knots_of(self._quantiles(estimate, _LEVELS[:, None]).T)
+        middle = self._quantiles(estimate, _QUARTILES).mean(axis=0)
         if draws is None:
-            return ShiftTable(knots, self._cdfs(estimate, knots)[:, None], levels)
+            return ShiftTable(knots, self._cdfs(estimate, knots)[:, None], middle, levels)
         # Each draw's noise will be stretched by s(x), and its location is to have its own spread.
         centres = self._quantiles(draws, _QUARTILES).mean(axis=0).reshape(len(knots), -1)
         wanted = np.sqrt(levels.variance / levels.standard_variance)[:, None]
@@ -127,7 +129,7 @@ class Shift(Link[Intercepts, ShiftTable]):
         moves = (centres - centres.mean(axis=1, keepdims=True)) * (wanted - usual) + errors[-1]
         points = (knots[:, None] - (moves / usual)[..., None]).reshape(len(draws), -1)
         known = levels._replace(variance=0 * levels.mean, standard_variance=0 * levels.mean)
-        return ShiftTable(knots, self._cdfs(draws, points).reshape(*moves.shape, -1), known)
+        return ShiftTable(knots, self._cdfs(draws, points).reshape(*moves.shape, -1), middle, known)
 
     def _quantiles(self, laws: Histogram, levels: Array) -> Array:
         return self.axis.forward(laws.icdf(levels) + self.origin)
@@ -153,9 +155,12 @@ class Shift(Link[Intercepts, ShiftTable]):
         mean, variance, standard_mean, standard_variance = (
             part[group, None] for part in table.intercepts[:4]
         )
-        wanted = variance + effects.variance + effects.scale**2
-        stretches = np.sqrt(wanted / (standard_variance + self.noise**2))
-        shifts, weights = effects.location + mean - stretches * standard_mean, shares.mean(axis=2)
+        own, standard = variance + effects.scale**2, standard_variance + self.noise**2
+        rescaled, stretches = np.sqrt(own / standard), np.sqrt((own + effects.variance) / standard)
+        # The regression's uncertainty widens a law about its centre, and does not move it.
+        centres = table.centres[group, None]
+        moved = effects.location + mean + rescaled * (centres - standard_mean)
+        shifts, weights = moved - stretches * centres, shares.mean(axis=2)
         moves = group, shifts, stretches * (weights > 0)
         if shifts.shape[1] == 1:
             latent = shifts + stretches * table.knots[group]
