@@ -81,10 +81,12 @@ def learn_intervals(
     candidates: list[Candidate],
     rng: np.random.Generator,
     sides: Array,
+    narrow: float = 0.0,
 ) -> NumericModel:
     """Each entry is a low and a high end, which are equal where the value is known.
 
-    The entries' `sides` tell censored rows from those that are only coarsely recorded.
+    The entries' `sides` tell censored rows from those that are only coarsely recorded. Within an
+    interval that is `narrow` on the first candidate's axis, a group's density is taken as flat.
     """
     low, high = intervals.values.T
     horizons, is_passed = _horizons(low, high, sides)
@@ -94,7 +96,10 @@ def learn_intervals(
     else:
         rows = one_by_one(intervals := at_most(intervals, _MOST_ROWS, intervals.rows, rng))
     low, high = rows.values.T
-    if np.isfinite(rows.values).all() and np.mean(low < high) < _FEW_INTERVALS:
+    if (
+        np.isfinite(rows.values).all()
+        and _share_wider(rows, candidates[0], narrow) < _FEW_INTERVALS
+    ):
         known = _values(rows, rng.uniform(low, high))
         return learn_values(without_outliers(known, fences(known)), scale, rng)
     some = sample_for_location_scale(intervals, rng)
@@ -106,6 +111,11 @@ def learn_intervals(
         source = Source(replace(rows, values=np.column_stack([rows.values, values])), _split)
         model, given = learn_values(_values(rows, values), scale, rng, source, better), intervals
     return replace(model, horizons=horizons)
+
+
+def _share_wider(rows: Tally, candidate: Candidate, width: float) -> float:
+    low, high = candidate.axis.forward(rows.values.T[..., None])[..., 0]
+    return float(np.mean(high - low > width))
 
 
 def limits_of(tally: Tally) -> Array | None:

@@ -8,17 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, lapack
 
 from sparseprior.core.compiled import kernel
+from sparseprior.core.threads import blocks, in_parallel
 from sparseprior.core.types import Array
 from sparseprior.data.tally import Tally
 from sparseprior.models.regression.design import Additive, Design, Term
 
 _MOST_TOGETHER = 420  # coefficients; solving more at once takes longer than a pass over the rows
+_LEAST_BLOCK = 5_000  # rows; fewer do not repay a thread
 _GROUPS_SAMPLED = 500  # among more, the terms take so little that a rough figure serves
 _CURVE_LENGTH = 0.6  # of the Matérn prior, in the range of the knots' ranks
 _COST_OF_A_TERM = 0.3  # nats; what choosing its variance gains by luck
@@ -106,8 +109,8 @@ class AdditiveFit:
 
     def held_out_residuals(self, targets: list[Array], precision: Array) -> Array:
         """(targets, 2, rows), at these variances: less the group's intercept, and with it."""
-        found = []
-        for target in targets:
+
+        def of_target(target: Array) -> list[Array]:
             other = copy(self)
             other.coefficients, other.fitted = self.coefficients.copy(), self.fitted.copy()
             other.variances, other.spreads, other.freedom = (
@@ -116,8 +119,9 @@ class AdditiveFit:
                 self.freedom.copy(),
             )
             other.step(target, precision, 1)
-            found.append([target - other.fitted - other.cavity.mean, target - other.fitted])
-        return np.array(found)
+            return [target - other.fitted - other.cavity.mean, target - other.fitted]
+
+        return np.array(in_parallel(of_target, targets))
 
     @property
     def spent(self) -> Array:
@@ -150,9 +154,16 @@ class AdditiveFit:
         return float((self.group_variance**2 + 0.5 / information) ** 0.25)
 
     def step(self, target: Array, precision: Array, rounds: int) -> None:
-        gram = np.zeros((self.together, self.together))
         entries = int((self.design.owners < len(self._penalties)).sum())
-        _add_products(self.matrix.columns, self.matrix.weights, entries, precision, gram)
+
+        def of_block(rows: slice) -> Array:
+            half = np.zeros((self.together, self.together))
+            columns, weights = self.matrix.columns[rows], self.matrix.weights[rows]
+            _add_products(columns, weights, entries, precision[rows], half)
+            return half
+
+        size = max(len(precision) // 2 + 1, _LEAST_BLOCK)
+        gram = reduce(np.add, in_parallel(of_block, blocks(len(precision), size)))
         gram += gram.T
         gram.flat[:: len(gram) + 1] *= 1 + 1e-12  # more than taking out the groups rounds away
         sums = self.matrix.sums(precision, self.group, self.groups, self.together)
@@ -271,10 +282,11 @@ def next_variance(squares: Array | float, freedom: float, earlier: float) -> flo
 def penalty(term: Term) -> Array:
     """The inverse of the prior covariance of a term's coefficients, at a variance of 1."""
     covariance = np.eye(len(term))
-    if term.form == "curve":
-        ranks = np.linspace(0, np.sqrt(3) / _CURVE_LENGTH, len(term.points))
-        apart = abs(ranks[:, None] - ranks)
-        covariance[:-1, :-1] = (1 + apart) * np.exp(-apart) + 1e-6 * covariance[:-1, :-1]
+    if term.form != "curve":
+        return covariance
+    ranks = np.linspace(0, np.sqrt(3) / _CURVE_LENGTH, len(term.points))
+    apart = abs(ranks[:, None] - ranks)
+    covariance[:-1, :-1] = (1 + apart) * np.exp(-apart) + 1e-6 * covariance[:-1, :-1]
     return np.linalg.inv(covariance)
 
 

@@ -31,8 +31,9 @@ from sparseprior.models.regression.hurdle import Hurdle, outcomes
 from sparseprior.models.regression.model import RegressionModel
 from sparseprior.models.regression.regression import Regression
 from sparseprior.models.regression.shift import Shift
+from sparseprior.models.regression.truncated import NARROW
 
-_GROUPS_FOR_THE_ENGINE, _ENTRIES_FOR_THE_ENGINE = 2_000, 60_000  # more change its prior little
+_GROUPS_FOR_THE_ENGINE, _ENTRIES_FOR_THE_ENGINE = 2_000, 20_000  # more change its prior little
 _LEAST_ZEROS = 0.01  # of the rows; fewer cannot carry a regression of their own
 # Of counts, n(0) n(2) / n(1)² is 1/2 for a Poisson law and 1 for a geometric one.
 _HEAP = 3.0
@@ -159,7 +160,7 @@ def _learn_standard(
     warp = shift.axis.warp
     axis = Warp(warp.offsets, warp.knots - shift.origin, warp.scores)
     candidates = [Candidate(axis, is_weibull) for is_weibull in (False, True)[: 1 + sides.any()]]
-    return learn_intervals(intervals, scale, candidates, rng, sides)
+    return learn_intervals(intervals, scale, candidates, rng, sides, NARROW * shift.noise)
 
 
 def _learn_hurdle(
