@@ -60,6 +60,19 @@ def test_a_sign_before_a_value_censors_it(run, monkeypatch):
     assert read(run("fit - --wide", wide.write_csv())).equals(expected)
 
 
+def test_suppressed_counts_may_have_an_exposure(run):
+    rng, group = np.random.default_rng(0), np.arange(30).repeat(4)
+    years = rng.uniform(1, 4, 120).round(1)
+    cases = rng.poisson(rng.gamma(6, 0.5, 30)[group] * years)
+    table = pl.DataFrame({"group": group, "years": years, "cases": cases.clip(min=5)})
+    table = table.with_columns(small=cases < 5)
+    line = "fit - --group group --value cases --exposure years"
+    expected = read(run(f"{line} --censored small --censoring left", table.write_csv()))
+    typed = pl.when("small").then(pl.lit("<5")).otherwise("cases").alias("cases")
+    assert read(run(line, table.with_columns(typed).write_csv())).equals(expected)
+    assert expected["mean"].mean() == pytest.approx(cases.sum() / years.sum(), rel=0.1)
+
+
 def test_ordered_labels_have_a_chance_above(run):
     value, options = FORMS["order"]
     line = f"fit - --group group --value {value} {flags(options)} --above neutral --level 0.9"
