@@ -144,14 +144,14 @@ class LatentFit(LocationFit):
         precision, self.intervals = self.sites().precision, intervals
         self.location.step(points, precision, 1)
 
-    def improve_scale(self, design: Design, features: Array, times: int) -> None:
+    def improve_scale(self, design: Design, features: Array) -> None:
         """A new model of the log scale, by Fisher scoring on the rows' absolute sizes."""
         fit = self.log_scale = AdditiveFit(
             design, features, self.location.tally, np.log(self.scales).mean()
         )
         fit.variances *= 0.1
         fit.group_variance = 0.02
-        for _ in range(times):
+        for _ in range(2):
             intervals, _, variance = self.standardised()
             excess = np.minimum(Truncated.of(*intervals).size, _LARGEST_SIZE) / _MEAN_SIZE - 1
             noise = max(np.average(excess**2, weights=self.counts), 1e-3)

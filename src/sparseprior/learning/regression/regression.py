@@ -50,13 +50,13 @@ def fit_regression(
     _drop_idle_levels(tally, fit)
     x, encoder = Records.of(tally).features, _encoder(fit.location, features, tally, of_group)
     effects = encoder.effects(x)
-    _fit_scale(tally, features, fit, times=1)  # only to weigh the rows for the trees
+    _fit_scale(tally, features, fit)
     group_trees = _group_trees(tally, encoder, effects, fit, seed)
     contexts = encoder.contexts(effects, tally.counts, tally.group, len(tally))
     with_contexts = np.hstack([x, contexts[tally.group]])
     fit.widen(with_lines(fit.location.design, contexts, len(features)), with_contexts)
     row_trees = _row_trees(tally, encoder, effects, fit, seed)
-    _fit_scale(tally, features, fit, times=2)
+    _fit_scale(tally, features, fit)
 
     location, (least, most) = fit.location.additive(), _span(fit.locations)
     margin = _MARGIN * (most - least)
@@ -89,7 +89,7 @@ def _span(values: Array) -> tuple[float, float]:
     return values.min(), values.max()
 
 
-def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LocationFit, times: int) -> None:
+def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LocationFit) -> None:
     """The location is one more feature of the scale, where there is one."""
     is_cut = np.average(Records.of(tally).side != 0, weights=tally.counts) > _MOST_CENSORED
     if not isinstance(fit, LatentFit) or fit.is_binary or is_cut:
@@ -100,7 +100,7 @@ def _fit_scale(tally: Tally, features: Sequence[Feature], fit: LocationFit, time
     terms = design_for(features, x, tally, _SCALE_KNOTS, with_codes=False).terms
     in_use = {term.feature for term in fit.location.design.terms if term.form == "levels"}
     kept = (term for term in terms if len(term) <= _MANY_LEVELS or term.feature in in_use)
-    fit.improve_scale(Design(tuple(kept)), x, times)
+    fit.improve_scale(Design(tuple(kept)), x)
 
 
 def _group_trees(
